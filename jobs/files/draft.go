@@ -1,0 +1,130 @@
+package files
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gofrs/flock"
+)
+
+// Reports hold tenants' data: other users of the machine get no access.
+const (
+	folderMode = 0o750
+	fileMode   = 0o640
+)
+
+// Draft is a file that is being written. It is for one goroutine.
+type Draft struct {
+	store *Store
+	file  *os.File
+	size  int64
+}
+
+// Create starts a file. The caller must call Discard, also after Publish.
+func (s *Store) Create() (*Draft, error) {
+	dir, err := s.scratch.folder()
+	if err != nil {
+		return nil, fmt.Errorf("make a folder for drafts: %w", err)
+	}
+	file, err := os.OpenFile(filepath.Join(dir, rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL, fileMode)
+	if err != nil {
+		return nil, fmt.Errorf("start a file: %w", err)
+	}
+	return &Draft{store: s, file: file}, nil
+}
+
+// Write adds to the file, unbuffered.
+func (d *Draft) Write(p []byte) (int, error) {
+	n, err := d.file.Write(p)
+	d.size += int64(n)
+	return n, err
+}
+
+// TempDir returns a folder for other temporary files, which is emptied after a crash.
+func (d *Draft) TempDir() string { return filepath.Dir(d.file.Name()) }
+
+// Publish makes the whole file appear under ref's key, durably and at once.
+func (d *Draft) Publish(ctx context.Context, ref Ref) error {
+	if err := d.store.backend.put(ctx, ref, d.file, d.size); err != nil {
+		return fmt.Errorf("publish file %q: %w", ref.Key(), err)
+	}
+	return nil
+}
+
+// Discard removes the draft. A published file stays.
+func (d *Draft) Discard() {
+	d.file.Close()
+	os.Remove(d.file.Name())
+}
+
+// scratch is one Store's folder of drafts. A lock beside it, which dies with
+// the process, tells a folder in use from an abandoned one.
+type scratch struct {
+	root string
+
+	mu   sync.Mutex
+	dir  string
+	lock *flock.Flock // nil until the folder is first needed
+}
+
+func (s *scratch) folder() (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lock == nil {
+		if err := os.MkdirAll(s.root, folderMode); err != nil {
+			return "", err
+		}
+		// The lock comes first, so that nobody finds the folder unlocked.
+		dir := filepath.Join(s.root, rand.Text())
+		lock := lockOf(dir)
+		if err := lock.Lock(); err != nil {
+			return "", err
+		}
+		s.dir, s.lock = dir, lock
+	}
+	return s.dir, os.MkdirAll(s.dir, folderMode)
+}
+
+func lockOf(dir string) *flock.Flock { return flock.New(dir + ".lock") }
+
+func (s *scratch) removeAbandoned() error {
+	entries, err := os.ReadDir(s.root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		dir := filepath.Join(s.root, entry.Name())
+		lock := lockOf(dir)
+		abandoned, lockErr := lock.TryLock()
+		if abandoned {
+			lockErr = removeScratch(dir, lock)
+		}
+		err = errors.Join(err, lockErr)
+	}
+	return err
+}
+
+func (s *scratch) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lock := s.lock
+	if lock == nil {
+		return nil
+	}
+	s.lock = nil
+	defer os.Remove(s.root) // succeeds only for its last user
+	return removeScratch(s.dir, lock)
+}
+
+func removeScratch(dir string, lock *flock.Flock) error {
+	return errors.Join(os.RemoveAll(dir), os.RemoveAll(lock.Path()), lock.Close())
+}

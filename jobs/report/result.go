@@ -1,0 +1,16 @@
+package report
+
+// Result is the result of a report's task.
+type Result struct {
+	// File is the key in the files.Store. It is empty when Skipped.
+	File string `json:"file,omitempty"`
+	// Name is what the file is called when it is downloaded or attached.
+	Name        string `json:"name,omitempty"`
+	ContentType string `json:"content_type,omitempty"`
+	// Rows counts the rows of all sheets, without their headers.
+	Rows  int64 `json:"rows"`
+	Bytes int64 `json:"bytes"`
+	// Skipped says that there were no rows and the job has "on_empty: skip":
+	// there is no file, and nothing is to be delivered.
+	Skipped bool `json:"skipped,omitempty"`
+}
