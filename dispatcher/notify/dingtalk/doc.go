@@ -1,0 +1,2 @@
+// Package dingtalk sends text to a DingTalk group bot.
+package dingtalk

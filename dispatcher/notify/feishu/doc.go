@@ -1,0 +1,2 @@
+// Package feishu sends text to a Feishu or Lark custom bot.
+package feishu

@@ -1,0 +1,3 @@
+// Package slack sends to Slack: text through an incoming webhook, or text and
+// files through a bot token with the scopes chat:write and files:write.
+package slack

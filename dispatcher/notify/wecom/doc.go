@@ -1,0 +1,2 @@
+// Package wecom sends text to a WeCom group bot.
+package wecom
