@@ -1,0 +1,131 @@
+// Package table reads CSV files as people and spreadsheets save them: with a BOM,
+// any line ending, commas, semicolons, tabs or bars, a title above the header,
+// padding and empty rows.
+package table
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/weir/weir/config/internal/problem"
+)
+
+const (
+	// MaxColumns bounds the cells of a row.
+	MaxColumns = 1000
+	// The header is looked for in this many rows, and bytes, at the start.
+	headRows, headBytes = 50, 256 << 10
+)
+
+// Row is a row that is not empty. Its cells have no space around them.
+type Row struct {
+	Line  int
+	Cells []string
+}
+
+// Key reduces a column's name to what identifies it: "Max Running" is maxrunning.
+func Key(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || r == '_' || r == '-' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+}
+
+// ErrNoStart means that no row near the top of the file could start the table.
+var ErrNoStart = errors.New("no header")
+
+// Read calls visit for each row, from the one that starts the table, until it
+// returns false. starts says which rows could; of those near the top the first of
+// the widest is taken, with the separator that makes it so. The error is
+// ErrNoStart or a problem.Problem.
+func Read(file string, data []byte, starts func(cells []string) bool, visit func(Row) bool) error {
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	if !bytes.Contains(data, []byte("\n")) {
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	}
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return problem.At(problem.Place{File: file, Line: number}, `row %d is not UTF-8 text; save the file as "CSV UTF-8"`, number)
+		}
+	}
+	start, separator := findStart(data[:min(len(data), headBytes)], starts)
+	if start.Line == 0 {
+		return ErrNoStart
+	}
+	skipped := start.Line - 1
+	for range skipped {
+		_, data, _ = bytes.Cut(data, []byte("\n"))
+	}
+	reader := newReader(data, separator)
+	for {
+		row, err := next(reader)
+		row.Line += skipped
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return problem.At(problem.Place{File: file, Line: row.Line}, "%v", err)
+		case !visit(row):
+			return nil
+		}
+	}
+}
+
+func findStart(head []byte, starts func([]string) bool) (start Row, separator rune) {
+	for _, candidate := range ",;\t|" {
+		reader := newReader(head, candidate)
+		reader.LazyQuotes = true // a title need not be CSV
+		for range headRows {
+			row, err := next(reader)
+			if errors.Is(err, io.EOF) {
+				break
+			}
+			if err == nil && len(row.Cells) > len(start.Cells) && starts(row.Cells) {
+				start, separator = row, candidate
+			}
+		}
+	}
+	return start, separator
+}
+
+func newReader(data []byte, separator rune) *csv.Reader {
+	reader := csv.NewReader(bytes.NewReader(data))
+	reader.Comma, reader.FieldsPerRecord = separator, -1
+	reader.TrimLeadingSpace = separator != '\t' // it would swallow empty cells between tabs
+	return reader
+}
+
+// next returns the next row that is not empty, less the empty cells at its end.
+func next(reader *csv.Reader) (Row, error) {
+	for {
+		cells, err := reader.Read()
+		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
+			return Row{Line: fault.StartLine}, errors.New(`a quote is out of place; put quotes around the whole cell, and write each one inside it as ""`)
+		} else if err != nil {
+			return Row{}, err
+		}
+		line, _ := reader.FieldPos(0)
+		for i, cell := range cells {
+			cells[i] = strings.TrimSpace(cell)
+		}
+		for len(cells) > 0 && cells[len(cells)-1] == "" {
+			cells = cells[:len(cells)-1]
+		}
+		switch {
+		case len(cells) > MaxColumns:
+			return Row{Line: line}, errors.New("the row has too many cells")
+		case len(cells) > 0:
+			return Row{Line: line, Cells: slices.Clip(cells)}, nil
+		}
+	}
+}
