@@ -56,12 +56,16 @@ func New(o Options) (*Outbox, error) {
 
 // Schema returns the statements that create the table, for a migration.
 //
-// The request is json and not jsonb, which would reorder a payload's keys,
-// rewrite its numbers and refuse \u0000.
+// The default id begins with the time, as a task's does, for applications that
+// insert rows themselves. The request is json and not jsonb, which would reorder
+// a payload's keys, rewrite its numbers and refuse \u0000.
 func (o *Outbox) Schema() string {
 	return fmt.Sprintf(`create table if not exists %[1]s (
-    id         uuid primary key default gen_random_uuid(),
+    id         uuid primary key default (
+        lpad(to_hex((extract(epoch from clock_timestamp()) * 1000)::bigint), 12, '0')
+        || left(md5(gen_random_uuid()::text), 20))::uuid,
     request    json not null,
+    bytes      integer generated always as (octet_length(request::text)) stored,
     created_at timestamptz not null default clock_timestamp(),
     due_at     timestamptz not null default clock_timestamp(),
     refusals   integer not null default 0,
@@ -98,9 +102,6 @@ func (o *Outbox) Submit(ctx context.Context, tx pgx.Tx, request task.Request) (t
 	}
 	if request.ID.IsZero() {
 		request.ID = task.NewID()
-	}
-	if request.Delay > 0 {
-		request.RunAt, request.Delay = time.Now().Add(time.Duration(request.Delay)), 0
 	}
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
