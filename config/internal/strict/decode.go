@@ -200,10 +200,11 @@ func set(into reflect.Value, text string, rules field) error {
 		}
 		text = word
 	}
-	if self, ok := into.Addr().Interface().(encoding.TextUnmarshaler); ok {
-		return self.UnmarshalText([]byte(word))
-	}
-	switch {
+	switch self, readsItself := into.Addr().Interface().(encoding.TextUnmarshaler); {
+	case readsItself:
+		if err := self.UnmarshalText([]byte(word)); err != nil || !into.CanInt() {
+			return err
+		}
 	case into.Kind() == reflect.String:
 		into.SetString(text)
 		return nil

@@ -43,9 +43,9 @@ func Key(name string) string {
 var ErrNoStart = errors.New("no header")
 
 // Read calls visit for each row, from the one that starts the table, until it
-// returns false. starts says which rows could; of those near the top the first of
-// the widest is taken, with the separator that makes it so. The error is
-// ErrNoStart or a problem.Problem.
+// returns false. starts says which rows could. The first is taken, with the
+// separator that gives it the most cells; a lone cell above it is a title. The
+// error is ErrNoStart or a problem.Problem.
 func Read(file string, data []byte, starts func(cells []string) bool, visit func(Row) bool) error {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	if !bytes.Contains(data, []byte("\n")) {
@@ -90,8 +90,14 @@ func findStart(head []byte, starts func([]string) bool) (start Row, separator ru
 			if errors.Is(err, io.EOF) {
 				break
 			}
-			if err == nil && len(row.Cells) > len(start.Cells) && starts(row.Cells) {
+			if err != nil || !starts(row.Cells) {
+				continue
+			}
+			if len(row.Cells) > len(start.Cells) {
 				start, separator = row, candidate
+			}
+			if len(row.Cells) > 1 {
+				break
 			}
 		}
 	}

@@ -1,0 +1,86 @@
+package tenants
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weir/weir/config/internal/problem"
+	"github.com/weir/weir/config/internal/table"
+)
+
+// Max is the most tenants in one list.
+const Max = 1_000_000
+
+// ReadCSV reads a CSV file whose columns may override the given schedules. An
+// error is about the whole file, and names it.
+func ReadCSV(file string, data []byte, schedules []string) ([]Row, error) {
+	l := list{origin: file, schedules: schedules}
+	err := table.Read(file, data, func(cells []string) bool { return nameColumn(cells) >= 0 }, l.add)
+	if errors.Is(err, table.ErrNoStart) {
+		err = problem.At(problem.Place{File: file}, "found no header row; %s", needsName)
+	}
+	return l.result(err)
+}
+
+// ReadRows reads the result of a query, in which NULL is the empty string. origin
+// stands for it in messages.
+func ReadRows(origin string, columns []string, rows [][]string, schedules []string) ([]Row, error) {
+	l := list{origin: origin, schedules: schedules}
+	if nameColumn(columns) < 0 {
+		return nil, problem.At(problem.Place{File: origin}, needsName)
+	}
+	going := l.add(table.Row{Cells: columns})
+	for i := 0; going && i < len(rows); i++ {
+		going = l.add(table.Row{Line: i + 1, Cells: rows[i]})
+	}
+	return l.result(nil)
+}
+
+// list gathers rows, of which the first is the header.
+type list struct {
+	origin    string
+	schedules []string
+
+	header   *header
+	rows     []Row
+	index    map[string]int
+	problems problem.List
+}
+
+func (l *list) add(row table.Row) bool {
+	place := problem.Place{File: l.origin, Line: row.Line}
+	switch {
+	case l.header == nil:
+		var faults []error
+		l.header, faults = readHeader(row.Cells, l.schedules)
+		for _, fault := range faults {
+			l.problems.Add(problem.At(place, "%v", fault))
+		}
+		l.index = map[string]int{}
+	case len(l.rows) == Max:
+		l.problems.Add(problem.At(place, "the list has more than %d tenants", Max))
+	case len(row.Cells) > 1 && slices.Equal(row.Cells, l.header.titles):
+		// Two exports were joined end to end.
+	default:
+		tenant, fault := l.header.read(row.Cells)
+		if first, seen := l.index[tenant.Name]; seen && tenant.Name != "" {
+			// Neither row can be trusted over the other.
+			earlier := &l.rows[first]
+			earlier.Fault = cmp.Or(earlier.Fault, fmt.Errorf("duplicate tenant, in rows %d and %d", earlier.Place.Line, row.Line))
+			earlier.Place = place
+			break
+		}
+		l.index[tenant.Name] = len(l.rows)
+		l.rows = append(l.rows, Row{Tenant: tenant, Place: place, Fault: fault})
+	}
+	return len(l.problems) == 0
+}
+
+func (l *list) result(err error) ([]Row, error) {
+	if err := cmp.Or(err, l.problems.Err()); err != nil {
+		return nil, err
+	}
+	return l.rows, nil
+}
