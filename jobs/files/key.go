@@ -31,9 +31,9 @@ type Ref struct {
 	ContentType string
 }
 
-// Key returns the key that the file is published under. Its last part is the cleaned Name.
+// Key returns the key that the file is published under.
 func (r Ref) Key() string {
-	return path.Join(folder(r.Tenant), folder(r.Job), r.Task.String(), cleanName(r.Name))
+	return path.Join(folder(r.Tenant), folder(r.Job), r.Task.String(), r.CleanName())
 }
 
 // folder maps different names to folders that differ in more than letter case.
@@ -50,14 +50,14 @@ func folder(name string) string {
 	return plain + "+" + hex.EncodeToString(sum[:10])
 }
 
-// cleanName makes text fit to be a file's name on any system, and in a header.
-func cleanName(name string) string {
-	name = strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) || r == unicode.ReplacementChar || strings.ContainsRune(`/\:*?"<>|`, r) {
+// CleanName returns Name made fit to be a file's name on any system, and in a header.
+func (r Ref) CleanName() string {
+	name := strings.Map(func(c rune) rune {
+		if !unicode.IsPrint(c) || c == unicode.ReplacementChar || strings.ContainsRune(`/\:*?"<>|`, c) {
 			return '-'
 		}
-		return r
-	}, name)
+		return c
+	}, r.Name)
 	if len(name) > maxName {
 		ext := cut(path.Ext(name), 10)
 		name = cut(name, maxName-len(ext)) + ext

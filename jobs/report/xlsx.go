@@ -1,0 +1,163 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/xuri/excelize/v2"
+
+	"github.com/weir/weir/dispatcher/task"
+	"github.com/weir/weir/jobs/source"
+)
+
+const (
+	// Widths must be written before the rows, so they are fitted to the first ones.
+	sampleRows         = 1000
+	sampleBytes        = 1 << 20
+	minWidth, maxWidth = 8, 60
+	// maxWorkbookBytes bounds the cells' text, since a workbook is zipped in memory.
+	maxWorkbookBytes = 256 << 20
+)
+
+// xlsxEncoder writes a workbook.
+type xlsxEncoder struct {
+	document
+	book *excelize.File
+	// styles holds a style for each number format in use.
+	styles map[string]int
+	bytes  int
+	sheets int
+	sheet  *worksheet
+}
+
+// worksheet is the state of the sheet being written.
+type worksheet struct {
+	Sheet
+	columns []string
+	widths  []int
+	numeric []bool
+	rows    int
+	// sample holds the first rows until stream is opened.
+	sample      [][]any
+	sampleBytes int
+	stream      *excelize.StreamWriter
+}
+
+func newXLSX(d document) encoder {
+	return &xlsxEncoder{document: d, book: excelize.NewFile(excelize.Options{TmpDir: d.tempDir}), styles: map[string]int{}}
+}
+
+func isSheetName(name string) bool {
+	return utf16Length(name) <= excelize.MaxSheetNameLength && !strings.ContainsAny(name, `:\/?*[]`) && strings.Trim(name, "'") == name
+}
+
+func (e *xlsxEncoder) startSheet(sheet Sheet, columns []string) error {
+	e.sheet = &worksheet{Sheet: sheet, columns: columns, widths: make([]int, len(columns)), numeric: make([]bool, len(columns))}
+	for i, name := range columns {
+		e.sheet.widths[i] = displayWidth(name) + 1 // it is bold
+	}
+	if e.sheets++; e.sheets == 1 {
+		return e.book.SetSheetName(e.book.GetSheetName(0), sheet.Name)
+	}
+	_, err := e.book.NewSheet(sheet.Name)
+	return err
+}
+
+func (e *xlsxEncoder) row(cells []source.Cell) error {
+	s := e.sheet
+	if s.rows++; s.rows >= excelize.TotalRows {
+		return tooMuchForExcel(fmt.Errorf("a sheet holds %s rows below its header", humanize.Comma(excelize.TotalRows-1)))
+	}
+	values := make([]any, len(cells))
+	for i, c := range cells {
+		if len(c.Text) > excelize.TotalCellChars && utf16Length(string(c.Text)) > excelize.TotalCellChars {
+			return tooMuchForExcel(fmt.Errorf("column %q of row %d is longer than the 32,767 characters that a cell holds", s.columns[i], s.rows))
+		}
+		cell, shown, err := e.cell(c)
+		if err != nil {
+			return err
+		}
+		values[i] = cell
+		e.bytes += len(c.Text) + 1
+		s.numeric[i] = s.numeric[i] || c.Kind == source.Number
+		if s.stream == nil {
+			s.widths[i] = max(s.widths[i], displayWidth(shown))
+			s.sampleBytes += len(c.Text)
+		}
+	}
+	if e.bytes > maxWorkbookBytes {
+		return tooMuchForExcel(errors.New("the cells of a workbook may hold " + humanize.IBytes(maxWorkbookBytes)))
+	}
+	if s.stream != nil {
+		return s.setRow(s.rows, values)
+	}
+	if s.sample = append(s.sample, values); s.rows < sampleRows && s.sampleBytes < sampleBytes {
+		return nil
+	}
+	return e.openStream()
+}
+
+func tooMuchForExcel(err error) error {
+	return task.Permanent(fmt.Errorf("%w; narrow the query or use format: csv", err))
+}
+
+// setRow writes a row. The header is row 0.
+func (s *worksheet) setRow(n int, values []any) error {
+	return s.stream.SetRow(fmt.Sprint("A", n+1), values)
+}
+
+// openStream writes the widths, the header and the sample.
+func (e *xlsxEncoder) openStream() (err error) {
+	s := e.sheet
+	if s.stream, err = e.book.NewStreamWriter(s.Name); err != nil {
+		return err
+	}
+	header := make([]any, len(s.columns))
+	for i, name := range s.columns {
+		style := &excelize.Style{Font: &excelize.Font{Bold: true}, Fill: excelize.Fill{Type: "pattern", Pattern: 1, Color: []string{"EEF1F5"}}}
+		if s.numeric[i] {
+			style.Alignment = &excelize.Alignment{Horizontal: "right"}
+		}
+		id, err := e.book.NewStyle(style)
+		if err != nil {
+			return err
+		}
+		header[i] = excelize.Cell{StyleID: id, Value: name}
+		if err := s.stream.SetColWidth(i+1, i+1, float64(min(max(s.widths[i]+2, minWidth), maxWidth))); err != nil {
+			return err
+		}
+	}
+	if err := s.stream.SetPanes(&excelize.Panes{Freeze: true, YSplit: 1, TopLeftCell: "A2", ActivePane: "bottomLeft"}); err != nil {
+		return err
+	}
+	for n, values := range append([][]any{header}, s.sample...) {
+		if err := s.setRow(n, values); err != nil {
+			return err
+		}
+	}
+	s.sample = nil
+	return nil
+}
+
+func (e *xlsxEncoder) endSheet() error {
+	s := e.sheet
+	if s.stream == nil {
+		if err := e.openStream(); err != nil {
+			return err
+		}
+	}
+	// After Flush, a streamed sheet takes no more changes.
+	if s.Chart != nil && s.rows > 0 {
+		if err := s.addChart(e.book); err != nil {
+			return task.Permanent(fmt.Errorf("chart: %w", err))
+		}
+	}
+	return s.stream.Flush()
+}
+
+func (e *xlsxEncoder) finish() error { return e.book.Write(e.out) }
+
+// Close removes the workbook's temporary files.
+func (e *xlsxEncoder) Close() error { return e.book.Close() }

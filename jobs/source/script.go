@@ -1,0 +1,157 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/dispatcher/task"
+	"github.com/weir/weir/jobs/template"
+)
+
+// Script is the SQL of one job.
+type Script struct {
+	Set *Set
+	Access
+	Statements []Statement
+	// Write commits. Otherwise the statements share one read-only snapshot.
+	Write bool
+}
+
+// session is how a transaction is set up.
+type session struct {
+	task        task.ID
+	tenant      string
+	schema      string
+	zone        *time.Location
+	write       bool
+	rowSecurity string
+	// mustHavePolicies says that row security alone keeps the tenants apart.
+	mustHavePolicies bool
+}
+
+// Tx is a Script's open transaction.
+type Tx struct {
+	inner      transaction
+	statements []Statement
+	args       [][]Cell
+}
+
+// Query runs the script's statement i into sink. It returns how many rows that changed.
+func (t *Tx) Query(ctx context.Context, i int, sink Sink) (int64, error) {
+	return t.inner.query(ctx, t.statements[i], t.args[i], sink)
+}
+
+// Run calls body inside the transaction of one task.
+func (s Script) Run(ctx context.Context, in Input, body func(*Tx) error) error {
+	l := s.Set.layout.Load()
+	db, session, err := s.resolve(l, in)
+	if err != nil {
+		return task.Permanent(err)
+	}
+	tx := &Tx{statements: s.Statements, args: make([][]Cell, len(s.Statements))}
+	b := newBinder(in, l.params)
+	for i, statement := range s.Statements {
+		if tx.args[i], err = b.bind(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return db.transact(ctx, session, func(inner transaction) error {
+		tx.inner = inner
+		return body(tx)
+	})
+}
+
+// CheckTenant says why a task of this tenant would be refused before it reached
+// the database: above all, because it would see other tenants' rows. The name ""
+// stands for a task with no tenant. It does not connect.
+func (s Script) CheckTenant(name string) error {
+	l := s.Set.layout.Load()
+	_, _, err := s.resolve(l, l.inputOf(name))
+	return err
+}
+
+// Check has the tenant's database prepare each statement, and runs none.
+func (s Script) Check(ctx context.Context, tenant string) error {
+	l := s.Set.layout.Load()
+	db, session, err := s.resolve(l, l.inputOf(tenant))
+	if err != nil {
+		return err
+	}
+	session.write = false
+	return db.transact(ctx, session, func(tx transaction) error {
+		for i, statement := range s.Statements {
+			if err := tx.prepare(ctx, statement); err != nil {
+				return s.Locate(i, err)
+			}
+			if s.Write && statement.changesSchema() {
+				break // what follows may need what this one would have made
+			}
+		}
+		return nil
+	})
+}
+
+// Locate adds to an error the number of statement i, if there are several.
+func (s Script) Locate(i int, err error) error {
+	if len(s.Statements) == 1 {
+		return err
+	}
+	return fmt.Errorf("statement %d: %w", i+1, err)
+}
+
+func (l *layout) inputOf(tenant string) Input {
+	t := l.tenants[tenant]
+	return Input{Vars: template.Vars{Tenant: tenant}, Schema: t.Schema, Source: t.Source}
+}
+
+// resolve finds a task's database, and refuses the task unless it is confined to its tenant there.
+func (s Script) resolve(l *layout, in Input) (database, session, error) {
+	name := cmp.Or(in.Source, s.Source)
+	if name == "" {
+		return nil, session{}, errors.New(`neither the job nor the tenant has a "source"`)
+	}
+	db, err := l.database(name, &s.Set.pool)
+	if err != nil {
+		return nil, session{}, fmt.Errorf("source: %w", err)
+	}
+	if _, isSQLite := db.(sqliteFile); isSQLite && (in.Schema != "" || s.RowSecurity != "") {
+		return nil, session{}, errors.New(`SQLite has no "schema" or "row_security"; use @tenant, or a source for each tenant`)
+	}
+	out := session{task: in.Task, tenant: in.Tenant, schema: in.Schema, zone: in.Location(), write: s.Write, rowSecurity: s.RowSecurity}
+
+	some := slices.ContainsFunc(s.Statements, Statement.usesTenant)
+	every := !slices.ContainsFunc(s.Statements, func(st Statement) bool { return !st.usesTenant() })
+	switch {
+	case in.Tenant == "" && (some || s.RowSecurity != ""):
+		err = errors.New("the job's SQL is for one tenant, and this task has no tenant")
+	case in.Tenant == "" || s.Shared:
+	case every, some && s.Write: // a script may work on what an earlier statement picked out
+	default:
+		err = s.checkOwnPlace(l, db, in)
+		if err != nil && s.RowSecurity != "" {
+			out.mustHavePolicies, err = true, nil
+		}
+	}
+	return db, out, err
+}
+
+// checkOwnPlace refuses a tenant that has no schema or database to itself.
+func (s Script) checkOwnPlace(l *layout, db database, in Input) error {
+	const remedy = `filter each query by @tenant, give every tenant its own "schema" or "source", or set "row_security"; ` +
+		`if all tenants are meant to see the same rows, set "shared: true"`
+	if in.Schema == "" && in.Source == "" {
+		return errors.New("the SQL would see every tenant's rows: " + remedy)
+	}
+	neighbours := l.places[place{db.identity(), in.Schema}]
+	if jobs, ok := l.databases[s.Source]; ok && jobs.identity() == db.identity() {
+		neighbours = slices.Concat(neighbours, l.places[place{"", in.Schema}])
+	}
+	if slices.ContainsFunc(neighbours, func(name string) bool { return name != in.Tenant }) {
+		return errors.New("another tenant has the same source and schema, so the SQL would see its rows: " + remedy)
+	}
+	return nil
+}
