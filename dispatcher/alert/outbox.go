@@ -1,0 +1,214 @@
+package alert
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/dispatcher/notify"
+)
+
+const (
+	maxQueued = 100
+	// A backlog longer than mergeAbove goes out as one message.
+	mergeAbove = 5
+	minBackoff = time.Second
+	maxBackoff = time.Minute
+	giveUp     = 24 * time.Hour
+)
+
+// letter is a message on its way to one channel.
+type letter struct {
+	ID      string            `json:"id"`
+	Posted  time.Time         `json:"posted"`
+	Subject string            `json:"subject"`
+	Text    string            `json:"text"`
+	Links   []notify.Link     `json:"links,omitempty"`
+	Event   string            `json:"event"`
+	Fields  map[string]string `json:"fields"`
+	// To is who is still without it, after a delivery to only some.
+	To []string `json:"to,omitempty"`
+}
+
+func newLetter(m notify.Message, now time.Time) letter {
+	return letter{ID: m.ID, Posted: now, Subject: m.Subject, Text: m.Text, Links: m.Links, Event: m.Event, Fields: m.Fields}
+}
+
+func (l letter) message() notify.Message {
+	return notify.Message{ID: l.ID, Subject: l.Subject, Text: l.Text, Links: l.Links, Event: l.Event, Fields: l.Fields, To: l.To}
+}
+
+// outbox sends one channel's letters in order. When it is full the oldest is dropped.
+type outbox struct {
+	log     *slog.Logger
+	wake    chan struct{}
+	closing chan struct{}
+
+	mu     sync.Mutex
+	sender notify.Sender
+	// sending is the letter being tried; queue is those behind it.
+	sending *letter
+	queue   []letter
+	stats   ChannelStats
+}
+
+func newOutbox(name string, log *slog.Logger) *outbox {
+	return &outbox{log: log.With("channel", name), wake: make(chan struct{}, 1), closing: make(chan struct{}), stats: ChannelStats{Name: name}}
+}
+
+func (o *outbox) use(sender notify.Sender) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.sender = sender
+}
+
+// post queues the letters that o does not hold already.
+func (o *outbox) post(letters ...letter) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, l := range letters {
+		if !slices.ContainsFunc(o.heldLocked(), func(held letter) bool { return held.ID == l.ID }) {
+			o.queue = append(o.queue, l)
+		}
+		if len(o.queue) > maxQueued {
+			o.log.Error("alert dropped: too many are waiting", "subject", o.queue[0].Subject)
+			o.queue = slices.Delete(o.queue, 0, 1)
+			o.stats.Dropped++
+		}
+	}
+	signal(o.wake)
+}
+
+func (o *outbox) heldLocked() []letter {
+	var held []letter
+	if o.sending != nil {
+		held = append(held, *o.sending)
+	}
+	return append(held, o.queue...)
+}
+
+// undelivered is what the next leader should send. A channel that works has
+// none: its letters will have gone by then, and would arrive twice.
+func (o *outbox) undelivered() []letter {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.stats.Error == "" {
+		return nil
+	}
+	return o.heldLocked()
+}
+
+func (o *outbox) snapshot() ChannelStats {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	stats := o.stats
+	stats.Queued = len(o.heldLocked())
+	return stats
+}
+
+// run sends until closing is closed, and then until it has nothing left, a send fails or ctx ends.
+func (o *outbox) run(ctx context.Context) {
+	backoff, closed := minBackoff, false
+	for {
+		wake, pause := o.wake, (<-chan time.Time)(nil)
+		if l, sender := o.next(); l != nil {
+			after, again := o.record(l, sender.Send(ctx, l.message()))
+			if !again {
+				backoff = minBackoff
+				continue
+			}
+			wake, pause = nil, time.After(max(after, backoff))
+			backoff = min(2*backoff, maxBackoff)
+		}
+		if closed {
+			return
+		}
+		select {
+		case <-wake:
+		case <-pause:
+		case <-o.closing:
+			closed = true
+		}
+	}
+}
+
+func (o *outbox) next() (*letter, notify.Sender) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.sending == nil && len(o.queue) > 0 {
+		if len(o.queue) > mergeAbove {
+			o.queue = []letter{merge(o.queue)}
+		}
+		o.sending, o.queue = new(o.queue[0]), slices.Delete(o.queue, 0, 1)
+	}
+	return o.sending, o.sender
+}
+
+// record notes the outcome of an attempt at l, and says whether to make another.
+func (o *outbox) record(l *letter, err error) (after time.Duration, again bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err == nil {
+		o.sending, o.stats.Error = nil, ""
+		o.stats.Sent++
+		return 0, false
+	}
+	o.stats.Failed++
+	o.stats.Error = err.Error()
+	after, again = notify.Retryable(err)
+	if !again || time.Since(l.Posted) > giveUp {
+		o.log.Error("alert not delivered", "subject", l.Subject, "error", err)
+		o.sending = nil
+		o.stats.Dropped++
+		return 0, false
+	}
+	o.log.Warn("alert not delivered yet", "subject", l.Subject, "error", err)
+	if e, ok := errors.AsType[*notify.Error](err); ok && len(e.Delivered)+len(e.Refused) > 0 {
+		l.To = e.Pending
+	}
+	return after, true
+}
+
+// merge keeps the first line of the latest letter about each alert, the most urgent first.
+func merge(letters []letter) letter {
+	latest := map[string]letter{}
+	for _, l := range letters {
+		latest[cmp.Or(l.Fields["key"], l.ID)] = l
+	}
+	urgency := func(l letter) int {
+		if l.Event == "alert.resolved" {
+			return 0
+		}
+		return Severity(l.Fields["severity"]).rank()
+	}
+	kept := slices.SortedFunc(maps.Values(latest), func(a, b letter) int {
+		return cmp.Or(urgency(b)-urgency(a), cmp.Compare(a.ID, b.ID))
+	})
+	merged := kept[0]
+	if len(kept) == 1 {
+		return merged
+	}
+	var lines []string
+	for _, l := range kept[1:] {
+		lines = append(lines, l.Subject)
+	}
+	merged.Subject += fmt.Sprintf(" (and %d more)", len(lines))
+	merged.Text += "\n\n" + strings.Join(lines, "\n")
+	merged.Posted = letters[len(letters)-1].Posted
+	return merged
+}
+
+// signal wakes the reader of c, a channel with room for one, without waiting.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
