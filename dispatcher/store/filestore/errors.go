@@ -1,0 +1,39 @@
+package filestore
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"syscall"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/weir/weir/dispatcher/store"
+)
+
+// ErrLocked means that another process has the store open. It wraps [store.ErrUnusable].
+var ErrLocked = fmt.Errorf("%w: another weir process has it open: stop that one, choose another data_dir, or use Redis to run several", store.ErrUnusable)
+
+// fail names the action and the file in an error, and says what to do about it.
+// It returns nil for nil.
+func (s *Store) fail(action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	code := sqlite3.SQLITE_OK
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		code = e.Code() & 0xff // the rest is detail
+	}
+	switch {
+	case code == sqlite3.SQLITE_FULL, errors.Is(err, syscall.ENOSPC):
+		err = fmt.Errorf("the disk is full: free some space; what was stored is safe (%w)", err)
+	case code == sqlite3.SQLITE_READONLY, errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		err = fmt.Errorf("%w: let this user write to the folder and its files, or choose another data_dir (%w)", store.ErrUnusable, err)
+	case code == sqlite3.SQLITE_CORRUPT, code == sqlite3.SQLITE_NOTADB:
+		err = fmt.Errorf("%w: the file is damaged: restore a backup, or move it away to start empty (%w)", store.ErrUnusable, err)
+	case errors.Is(err, syscall.ENOTDIR):
+		err = fmt.Errorf("%w: data_dir must be a folder (%w)", store.ErrUnusable, err)
+	}
+	return fmt.Errorf("%s %s: %w", action, s.path, err)
+}

@@ -1,0 +1,75 @@
+package redisstore
+
+import (
+	"context"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/weir/weir/dispatcher/store"
+)
+
+const (
+	// HSCAN limits entries, not bytes. Its order is as good as random, so each
+	// page is a fair sample from which to size the next.
+	firstPage = 4
+	maxPage   = 2048
+	pageBytes = 2 << 20
+
+	keysPerGet = 128
+)
+
+// Load implements [store.Store].
+func (s *Store) Load(ctx context.Context, space store.Space, visit func(key, value []byte) error) error {
+	var cursor uint64
+	for count := firstPage; ; {
+		scan, err := call(ctx, s, "load from", func() (*redis.ScanCmd, error) {
+			scan := s.client.HScan(ctx, s.liveKey(space), cursor, "", int64(count))
+			return scan, scan.Err()
+		})
+		if err != nil {
+			return err
+		}
+		var page []string
+		page, cursor = scan.Val()
+		size := 0
+		for entry := range slices.Chunk(page, 2) {
+			size += len(entry[0]) + len(entry[1])
+			if err := visit([]byte(entry[0]), []byte(entry[1])); err != nil {
+				return err
+			}
+		}
+		if cursor == 0 {
+			return nil
+		}
+		if size > 0 {
+			fit := pageBytes / (size/(len(page)/2) + 1)
+			count = max(1, min(fit, 2*count, maxPage))
+		}
+	}
+}
+
+// Get implements [store.Store].
+func (s *Store) Get(ctx context.Context, space store.Space, keys ...[]byte) ([][]byte, error) {
+	values := make([][]byte, 0, len(keys))
+	for chunk := range slices.Chunk(keys, keysPerGet) {
+		fields := make([]string, len(chunk))
+		for i, key := range chunk {
+			fields[i] = string(key)
+		}
+		replies, err := call(ctx, s, "read from", func() ([]any, error) {
+			return s.client.HMGet(ctx, s.liveKey(space), fields...).Result()
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, reply := range replies {
+			var value []byte
+			if text, ok := reply.(string); ok {
+				value = []byte(text)
+			}
+			values = append(values, value)
+		}
+	}
+	return values, nil
+}
