@@ -3,10 +3,15 @@ package testserver
 import (
 	"strconv"
 	"testing"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // Redis is a Redis or Valkey server.
-type Redis struct{ *Server }
+type Redis struct {
+	*Server
+	client *redis.Client // for setting up replication
+}
 
 // NewRedis starts Redis for the length of a test. See [StartRedis].
 func NewRedis(tb testing.TB, args ...string) *Redis {
@@ -40,7 +45,7 @@ func startRedis(program string, args []string) (*Redis, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Redis{s}, nil
+	return &Redis{Server: s}, nil
 }
 
 // URL returns the address of database 0.

@@ -1,0 +1,32 @@
+# cmd/bench is a module of its own, so that weir's peers stay out of go.mod.
+MODULES := . $(patsubst %/go.mod,%,$(wildcard cmd/*/go.mod))
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+BUILD := CGO_ENABLED=0 go build -trimpath
+
+export PATH := $(PATH):$(HOME)/.cache/weir/tools/golangci-lint/bin
+
+.PHONY: build test lint bench dist
+
+build:
+	$(BUILD) -o bin/weir ./cmd/weir
+
+# make test ARGS=-race
+test:
+	@.ci/install redis-server postgres pgbouncer chromium valkey-server weed
+	set -e; for module in $(MODULES); do go -C $$module test $(ARGS) ./...; done
+
+lint:
+	@.ci/install golangci-lint
+	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...); done
+
+bench:
+	@.ci/install redis-server postgres
+	go -C cmd/bench run . $(ARGS)
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
+		$(BUILD) -ldflags='-s -w' -o dist/weir-$$GOOS-$$GOARCH$$(go env GOEXE) ./cmd/weir; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) weir-* > SHA256SUMS
