@@ -150,19 +150,21 @@ func (c *cause) include(first, last time.Time, n int) {
 }
 
 var (
-	// A status code is kept; quoted text, and any word with a digit, differ from task to task.
-	particulars = regexp.MustCompile(`(?i)\b(?:sqlstate|http|status|code) \w{1,5}\b|"[^"]*"|\B'[^']*'|[\pL\d_-]*\d[\pL\d_.-]*|[\pL_-]+`)
-	statusCode  = regexp.MustCompile(`^\pL+ `)
+	// Quoted text, and any word with a digit, differ from task to task. A status code is matched only to be kept.
+	particulars = regexp.MustCompile(`(?i)\b(?:sqlstate|http|status|code) \w{1,5}\b|"[^"]*"|\B'[^']*'|[\w-]*\d[\w.-]*`)
+	statusCode  = regexp.MustCompile(`^\w+ `)
 )
 
 // normalize strips from an error what is particular to one task.
 func normalize(text, tenant string) string {
-	return particulars.ReplaceAllStringFunc(text, func(word string) string {
-		if !statusCode.MatchString(word) && (strings.ContainsAny(word, `"'0123456789`) || word == tenant ||
-			len(tenant) > 2 && strings.Contains(word, tenant)) {
-			return "_"
+	if len(tenant) > 2 { // a shorter name turns up inside other words
+		text = strings.ReplaceAll(text, tenant, "0")
+	}
+	return particulars.ReplaceAllStringFunc(text, func(match string) string {
+		if statusCode.MatchString(match) {
+			return match
 		}
-		return word
+		return "_"
 	})
 }
 
