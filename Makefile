@@ -11,8 +11,10 @@ build:
 	$(BUILD) -o bin/weir ./cmd/weir
 
 # make test ARGS=-race
+# Few tests need the second line's programs, so the rest run without them.
 test:
-	@.ci/install redis-server postgres pgbouncer chromium valkey-server weed
+	@.ci/install redis-server postgres
+	-@.ci/install pgbouncer chromium valkey-server weed
 	set -e; for module in $(MODULES); do go -C $$module test $(ARGS) ./...; done
 
 lint:

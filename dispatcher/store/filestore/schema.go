@@ -24,9 +24,10 @@ PRAGMA temp_store = MEMORY;
 PRAGMA cache_size = -16384;
 PRAGMA journal_size_limit = 16777216;`
 
-// Statements for forEachTable, in which %[1]s is a space's table.
+// Statements for forEachTable, in which %[1]s is a space's table. WITHOUT ROWID
+// is a little faster for small values, but would put large ones in the index.
 const (
-	columns      = ` (key BLOB PRIMARY KEY, value BLOB) WITHOUT ROWID;`
+	columns      = ` (key BLOB PRIMARY KEY, value BLOB);`
 	createLive   = `CREATE TABLE %[1]s` + columns
 	createStaged = `CREATE TABLE %[1]s` + staged + columns
 	dropStaged   = `DROP TABLE IF EXISTS %[1]s` + staged + `;`
