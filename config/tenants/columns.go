@@ -24,7 +24,7 @@ var settings = map[string]setter{
 	"timezone": func(t *Tenant, cell string) error { t.Timezone = cell; return nil },
 	"calendar": func(t *Tenant, cell string) error { t.Calendar = cell; return nil },
 	"schema":   func(t *Tenant, cell string) error { t.Schema = cell; return nil },
-	"source":   func(t *Tenant, cell string) error { t.Source = cell; return nil },
+	"source":   func(t *Tenant, cell string) error { t.Source = Source(cell); return nil },
 	"share":    func(t *Tenant, cell string) (err error) { t.Share, err = positive(cell); return err },
 	"maxrunning": func(t *Tenant, cell string) error {
 		n, err := positive(cell)

@@ -7,6 +7,7 @@ import (
 	"github.com/weir/weir/dispatcher/schedule"
 	"github.com/weir/weir/dispatcher/schedule/cron"
 	"github.com/weir/weir/dispatcher/task"
+	"github.com/weir/weir/jobs/source"
 )
 
 // Tenant is one tenant's settings, from weir.yaml or from a list.
@@ -17,10 +18,23 @@ type Tenant struct {
 	Share      float64             `json:"share,omitempty" yaml:"share" doc:"Its part of a busy lane, against that of other tenants. Default 1."`
 	MaxRunning int                 `json:"max_running,omitempty" yaml:"max_running" doc:"The most tasks that it may run at once."`
 	Schema     string              `json:"schema,omitempty" yaml:"schema" doc:"The PostgreSQL schema that holds its data."`
-	Source     string              `json:"source,omitempty" yaml:"source" doc:"The source that holds its data, in place of a job's own."`
+	Source     Source              `json:"source,omitempty" yaml:"source" doc:"The name or URL of the source that holds its data, in place of a job's own."`
 	Params     map[string]string   `json:"params" yaml:"params" doc:"Values for @name in queries and {name} in templates."`
 	Schedules  map[string]Override `json:"schedules,omitempty" yaml:"schedules" doc:"Its changes to schedules, by name."`
 }
+
+// Source is the name of a source, or a URL. A URL may hold a password, so it prints masked.
+type Source string
+
+func (s Source) String() string {
+	if source.IsURL(string(s)) {
+		return task.Secret(s).String()
+	}
+	return string(s)
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (s Source) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // Override is a tenant's change to one schedule. What it leaves out is inherited.
 type Override struct {

@@ -40,7 +40,8 @@ type Document struct {
 	// used is the value of each variable that was expanded.
 	used map[string]string
 	// unread lists the values that Decode refused, on which more reports would be noise.
-	unread []Path
+	unread   []Path
+	reported []Path
 }
 
 // Parse checks the syntax and the limits. lookup supplies the variables.
@@ -160,9 +161,10 @@ func measure(node *yaml.Node, known map[*yaml.Node]*extent) (extent, error) {
 func (d *Document) Empty() bool { return isNull(d.root) }
 
 // Report records a problem with the value at path, or with the nearest value
-// above it that the file holds.
+// above it that the file holds. Only the first for each path is kept, since several
+// packages may check the same key.
 func (d *Document) Report(path Path, format string, args ...any) {
-	if d.Problems.Full() {
+	if d.Problems.Full() || slices.ContainsFunc(d.reported, func(p Path) bool { return slices.Equal(p, path) }) {
 		return
 	}
 	for _, unread := range d.unread {
@@ -171,6 +173,9 @@ func (d *Document) Report(path Path, format string, args ...any) {
 		}
 	}
 	d.Problems.Add(d.Describe(path, format, args...))
+	if len(path) > 0 {
+		d.reported = append(d.reported, path)
+	}
 }
 
 // Describe returns the problem that Report would record.
