@@ -21,6 +21,7 @@ var advice = []struct{ reply, remedy string }{
 	{"WRONGTYPE", "another program uses a key of this namespace: choose another namespace"},
 	{"DB index is out of range", "there is no such database: correct the number in the store's URL"},
 	{"cluster support disabled", "the server is not a Cluster: use redis:// in the store's URL"},
+	{"unknown command 'sentinel'", "the server is not a Sentinel: give the Sentinels' addresses, usually on port 26379"},
 	{"SELECT is not allowed in cluster mode", clusterRemedy},
 	{"unknown command 'evalsha'", "the server runs no scripts: if it is a Sentinel, use redis+sentinel:// in the store's URL"},
 }

@@ -127,6 +127,7 @@ func TestServerSettings(t *testing.T) {
 		{"NoPassword", "--requirepass right", "redis://%s", "password is needed", ""},
 		{"UserCannotDelete", user + "-hdel", "redis://weir:hunter2@%s", "HDEL", ""},
 		{"NoSuchDatabase", "", "redis://%s/99", "no such database", ""},
+		{"NotASentinel", "", "redis+sentinel://%s/weir", "not a Sentinel", ""},
 		{"NotACluster", "", "redis+cluster://%s", "not a Cluster", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
