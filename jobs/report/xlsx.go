@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -37,7 +38,10 @@ type worksheet struct {
 	Sheet
 	columns []string
 	widths  []int
-	numeric []bool
+	// kinds has the kind of each column's first value.
+	kinds []source.Kind
+	// tooLong marks the columns in which a number had to be written as text.
+	tooLong []bool
 	rows    int
 	// sample holds the first rows until stream is opened.
 	sample      [][]any
@@ -54,7 +58,8 @@ func isSheetName(name string) bool {
 }
 
 func (e *xlsxEncoder) startSheet(sheet Sheet, columns []string) error {
-	e.sheet = &worksheet{Sheet: sheet, columns: columns, widths: make([]int, len(columns)), numeric: make([]bool, len(columns))}
+	n := len(columns)
+	e.sheet = &worksheet{Sheet: sheet, columns: columns, widths: make([]int, n), kinds: make([]source.Kind, n), tooLong: make([]bool, n)}
 	for i, name := range columns {
 		e.sheet.widths[i] = displayWidth(name) + 1 // it is bold
 	}
@@ -81,7 +86,10 @@ func (e *xlsxEncoder) row(cells []source.Cell) error {
 		}
 		values[i] = cell
 		e.bytes += len(c.Text) + 1
-		s.numeric[i] = s.numeric[i] || c.Kind == source.Number
+		s.kinds[i] = cmp.Or(s.kinds[i], c.Kind)
+		if _, isText := cell.Value.(string); isText && c.IsFinite() {
+			s.tooLong[i] = true
+		}
 		if s.stream == nil {
 			s.widths[i] = max(s.widths[i], displayWidth(shown))
 			s.sampleBytes += len(c.Text)
@@ -116,9 +124,9 @@ func (e *xlsxEncoder) openStream() (err error) {
 	}
 	header := make([]any, len(s.columns))
 	for i, name := range s.columns {
-		style := &excelize.Style{Font: &excelize.Font{Bold: true}, Fill: excelize.Fill{Type: "pattern", Pattern: 1, Color: []string{"EEF1F5"}}}
-		if s.numeric[i] {
-			style.Alignment = &excelize.Alignment{Horizontal: "right"}
+		style := &excelize.Style{Font: &excelize.Font{Bold: true, Family: "Calibri", Size: 11}, Fill: excelize.Fill{Type: "pattern", Pattern: 1, Color: []string{"EEF1F5"}}}
+		if kind := s.kinds[i]; kind == source.Number || timeFormats[kind] != "" {
+			style.Alignment = alignRight
 		}
 		id, err := e.book.NewStyle(style)
 		if err != nil {

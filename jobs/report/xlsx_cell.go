@@ -13,11 +13,24 @@ import (
 	"github.com/weir/weir/jobs/source"
 )
 
-// excelDigits is how many significant digits Excel keeps.
-const excelDigits = 15
+const (
+	// excelDigits is how many significant digits Excel keeps.
+	excelDigits = 15
+	// maxDecimals is the most that an amount has. A number with more is a measure.
+	maxDecimals = 6
+)
+
+var alignRight = &excelize.Alignment{Horizontal: "right"}
 
 // firstExcelDay is the first on which spreadsheets agree: Excel counts a 29 February 1900.
 var firstExcelDay = time.Date(1900, time.March, 1, 0, 0, 0, 0, time.UTC)
+
+// textFormat keeps a long number text when someone edits its cell.
+const textFormat = "@"
+
+var timeFormats = map[source.Kind]string{
+	source.Date: "yyyy-mm-dd", source.DateTime: "yyyy-mm-dd hh:mm:ss", source.Instant: "yyyy-mm-dd hh:mm:ss",
+}
 
 // cell returns a typed cell, and text as wide as it will show. What Excel cannot hold stays text.
 func (e *xlsxEncoder) cell(c source.Cell) (cell excelize.Cell, shown string, err error) {
@@ -32,23 +45,21 @@ func (e *xlsxEncoder) cell(c source.Cell) (cell excelize.Cell, shown string, err
 			cell, err = e.formatted(value, format)
 			return cell, text, err
 		}
+		cell, err = e.formatted(text, textFormat)
+		return cell, text, err
 	case source.Date, source.DateTime, source.Instant:
 		if t, ok := c.Time(); ok && t.After(firstExcelDay) {
-			format := "yyyy-mm-dd hh:mm:ss"
-			if c.Kind == source.Date {
-				format = "yyyy-mm-dd"
-			}
-			cell, err = e.formatted(excelDays(t), format)
-			return cell, format, err
+			cell, err = e.formatted(excelDays(t), timeFormats[c.Kind])
+			return cell, timeFormats[c.Kind], err
 		}
 	}
 	return excelize.Cell{Value: text}, text, nil
 }
 
-func (e *xlsxEncoder) formatted(value float64, format string) (cell excelize.Cell, err error) {
+func (e *xlsxEncoder) formatted(value any, format string) (cell excelize.Cell, err error) {
 	style, ok := e.styles[format]
 	if !ok && format != "" {
-		style, err = e.book.NewStyle(&excelize.Style{CustomNumFmt: &format})
+		style, err = e.book.NewStyle(&excelize.Style{CustomNumFmt: &format, Alignment: alignRight})
 		e.styles[format] = style
 	}
 	return excelize.Cell{StyleID: style, Value: value}, err
@@ -63,12 +74,16 @@ func excelNumber(c source.Cell) (value float64, format string, ok bool) {
 	}
 	mantissa, _, scientific := strings.Cut(text, "e")
 	whole, fraction, _ := strings.Cut(strings.TrimPrefix(mantissa, "-"), ".")
-	digits := len(strings.Trim(whole+fraction, "0"))
-	if digits > excelDigits || digits > 0 && math.Abs(value) < 1e-307 {
+	// The zeros of a whole number count, or a column of ids would be partly text and partly not.
+	digits := len(strings.TrimLeft(whole+strings.TrimRight(fraction, "0"), "0"))
+	// A sum of floats, like 0.30000000000000004, is stored exactly as it is. As
+	// text, SUM would pass over it.
+	isFloat := len(fraction) > maxDecimals && strconv.FormatFloat(value, 'f', -1, 64) == text
+	if digits > excelDigits && !isFloat || digits > 0 && math.Abs(value) < 1e-307 {
 		return 0, "", false
 	}
 	switch {
-	case scientific || len(fraction) > 6:
+	case scientific || len(fraction) > maxDecimals:
 		return value, "", true
 	case fraction == "":
 		return value, "0", true // the general format shows twelve digits as 1.23E+11

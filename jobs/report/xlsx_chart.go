@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/xuri/excelize/v2"
+
+	"github.com/weir/weir/jobs/source"
 )
 
 var chartKinds = map[string]excelize.ChartType{
@@ -28,9 +30,14 @@ func (s *worksheet) addChart(book *excelize.File) error {
 	kind, _ := s.Chart.kind()
 	varyColors := kind == excelize.Pie
 	chart := &excelize.Chart{Type: kind, VaryColors: &varyColors, Dimension: excelize.ChartDimension{Width: 720, Height: 400}}
-	chart.YAxis.MajorGridLines = true
+	labels := excelize.Font{Color: "404040"}
+	chart.XAxis = excelize.ChartAxis{Font: labels, NumFmt: excelize.ChartNumFmt{CustomNumFmt: timeFormats[s.kinds[x]]}}
+	chart.YAxis = excelize.ChartAxis{Font: labels, MajorGridLines: true}
 	chart.Title.Paragraph = []excelize.RichTextRun{{Text: cmp.Or(s.Chart.Title, s.Name)}}
 	for _, y := range ys {
+		if s.tooLong[y] {
+			return fmt.Errorf("column %q has numbers of more than 15 digits, which Excel would draw as zero; round them in the query", s.columns[y])
+		}
 		chart.Series = append(chart.Series, excelize.ChartSeries{
 			Name:       s.span(y, 1, 1),
 			Categories: s.span(x, 2, s.rows+1),
@@ -59,8 +66,8 @@ func (s *worksheet) chartColumns() (x int, ys []int, err error) {
 	for _, name := range s.Chart.Y {
 		ys = append(ys, find(name))
 	}
-	for i, numeric := range s.numeric {
-		if len(s.Chart.Y) == 0 && numeric && i != x {
+	for i, kind := range s.kinds {
+		if len(s.Chart.Y) == 0 && kind == source.Number && i != x {
 			ys = append(ys, i)
 		}
 	}

@@ -22,15 +22,13 @@ type Input struct {
 	Predecessors func(context.Context) ([]task.Task, error)
 }
 
-// typedNames are the built-in names that have an SQL type. The database infers the type of any other.
-var typedNames = map[string]Kind{
+// ownNames are the names that only weir gives a value, with their kinds. They
+// are fewer than a template's, which leaves words like "month" to the payload.
+var ownNames = map[string]Kind{
+	"tenant": Text, "task_id": Text,
 	"slot": Instant, "period_start": Instant, "period_end": Instant,
-	"date": Date, "first_day": Date, "last_day": Date,
+	"first_day": Date, "last_day": Date,
 }
-
-// payloadFirst are the built-in names that a payload may also use for its own
-// ends, as in {"month": "2027-01"}. They say nothing of whose rows are read.
-var payloadFirst = map[string]bool{"date": true, "time": true, "year": true, "month": true, "day": true}
 
 // binder finds the values of one task's names.
 type binder struct {
@@ -65,18 +63,15 @@ func (b *binder) bind(ctx context.Context, s Statement) ([]Cell, error) {
 }
 
 func (b *binder) value(name string) (Cell, error) {
-	param, isParam := b.in.Params[name]
-	switch {
-	case template.IsBuiltin(name) && (!payloadFirst[name] || !b.in.Slot.IsZero() || b.payload[name] == nil):
+	if kind, ok := ownNames[name]; ok {
 		text, err := b.in.Lookup(name)
-		if kind, ok := typedNames[name]; ok {
-			return Cell{kind, []byte(text)}, err
-		}
-		return Cell{Text, []byte(text)}, err
-	case isParam:
+		return Cell{kind, []byte(text)}, err
+	}
+	if param, ok := b.in.Params[name]; ok {
 		return Cell{Text, []byte(param)}, nil
-	case b.params[name]:
-		return Cell{}, fmt.Errorf("this is a param of other tenants, and tenant %q has none", b.in.Tenant)
+	}
+	if b.params[name] {
+		return Cell{}, errors.New("this is a param of other tenants, and this task's tenant has none")
 	}
 	if path, ok := strings.CutPrefix(name, "steps."); ok {
 		if value := field(b.steps, path); value != nil {

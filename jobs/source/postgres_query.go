@@ -43,7 +43,7 @@ func pgPlaceholder(i int) string { return " $" + strconv.Itoa(i+1) }
 func (t *pgTx) prepare(ctx context.Context, s Statement) error {
 	oids := make([]uint32, len(s.names))
 	for i, name := range s.names {
-		oids[i] = oidOfKind[typedNames[name]]
+		oids[i] = oidOfKind[ownNames[name]]
 	}
 	_, err := t.conn.Prepare(ctx, "", s.render(pgPlaceholder), oids)
 	return t.classify(ctx, err)
