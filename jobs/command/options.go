@@ -2,8 +2,13 @@ package command
 
 import (
 	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/weir/weir/dispatcher/task"
+	"github.com/weir/weir/jobs/internal/setting"
 )
 
 // Options describes the program of a command job. It needs Command or Shell.
@@ -18,10 +23,28 @@ type Options struct {
 	Env map[string]task.Secret
 }
 
-// Validate reports every setting that is wrong.
+// Validate reports every mistake in o, each under its key in weir.yaml.
 func (o Options) Validate() error {
-	if (len(o.Command) == 0) == (o.Shell == "") {
-		return errors.New("command: give either command or shell")
+	var errs []error
+	refuse := func(key, problem string) { errs = append(errs, setting.Errorf(key, "%s", problem)) }
+	switch hasScript := strings.TrimSpace(o.Shell) != ""; {
+	case hasScript && len(o.Command) > 0:
+		refuse("shell", "give command or shell, not both")
+	case hasScript && (o.Shell == "true" || o.Shell == "false"):
+		refuse("shell", "holds the script itself, in place of command")
+	case hasScript:
+	case len(o.Command) == 0 || o.Command[0] == "":
+		refuse("command", "give the program and its arguments as a list, or a script as shell")
+	case len(o.Command) == 1 && strings.Contains(o.Command[0], " ") && !filepath.IsAbs(o.Command[0]):
+		refuse("command", "is not split at spaces; write it like [program, argument], or use shell")
 	}
-	return nil
+	if strings.Contains(o.Shell+strings.Join(o.Command, ""), "\x00") {
+		refuse("command", "holds a NUL character")
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.Env)) {
+		if name == "" || strings.Contains(name, "=") || strings.Contains(name+o.Env[name].Reveal(), "\x00") {
+			refuse("env."+name, "a variable needs a name without =, and holds no NUL character")
+		}
+	}
+	return errors.Join(errs...)
 }

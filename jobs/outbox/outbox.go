@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/weir/weir/dispatcher/task"
+	"github.com/weir/weir/jobs/internal/setting"
 )
 
 const (
@@ -32,7 +33,7 @@ type Options struct {
 // Validate reports a setting that is wrong.
 func (o Options) Validate() error {
 	if o.Table != "" && !tableName.MatchString(o.Table) {
-		return fmt.Errorf("table: %q is not a table name; use up to 59 lower-case letters, digits and _, with an optional schema before a dot", o.Table)
+		return setting.Errorf("table", "%q is not a table name; use up to 59 lower-case letters, digits and _, with an optional schema before a dot", o.Table)
 	}
 	return nil
 }
