@@ -18,8 +18,10 @@ const (
 	sampleRows         = 1000
 	sampleBytes        = 1 << 20
 	minWidth, maxWidth = 8, 60
-	// maxWorkbookBytes bounds the cells' text, since a workbook is zipped in memory.
-	maxWorkbookBytes = 256 << 20
+	// maxWorkbookBytes bounds the cells, since a workbook is zipped in memory.
+	maxWorkbookBytes = 512 << 20
+	// cellOverhead is what a cell counts for beside its text.
+	cellOverhead = 16
 )
 
 // xlsxEncoder writes a workbook.
@@ -85,7 +87,7 @@ func (e *xlsxEncoder) row(cells []source.Cell) error {
 			return err
 		}
 		values[i] = cell
-		e.bytes += len(c.Text) + 1
+		e.bytes += len(c.Text) + cellOverhead
 		s.kinds[i] = cmp.Or(s.kinds[i], c.Kind)
 		if _, isText := cell.Value.(string); isText && c.IsFinite() {
 			s.tooLong[i] = true

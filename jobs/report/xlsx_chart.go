@@ -12,6 +12,9 @@ import (
 	"github.com/weir/weir/jobs/source"
 )
 
+// maxLevelLabels is how many labels fit side by side under a chart.
+const maxLevelLabels = 6
+
 var chartKinds = map[string]excelize.ChartType{
 	"column": excelize.Col, "bar": excelize.Bar, "line": excelize.Line, "area": excelize.Area, "pie": excelize.Pie,
 }
@@ -32,6 +35,9 @@ func (s *worksheet) addChart(book *excelize.File) error {
 	chart := &excelize.Chart{Type: kind, VaryColors: &varyColors, Dimension: excelize.ChartDimension{Width: 720, Height: 400}}
 	labels := excelize.Font{Color: "404040"}
 	chart.XAxis = excelize.ChartAxis{Font: labels, NumFmt: excelize.ChartNumFmt{CustomNumFmt: timeFormats[s.kinds[x]]}}
+	if s.rows > maxLevelLabels && kind != excelize.Bar {
+		chart.XAxis.Alignment.TextRotation = -45
+	}
 	chart.YAxis = excelize.ChartAxis{Font: labels, MajorGridLines: true}
 	chart.Title.Paragraph = []excelize.RichTextRun{{Text: cmp.Or(s.Chart.Title, s.Name)}}
 	for _, y := range ys {
