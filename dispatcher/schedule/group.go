@@ -39,14 +39,15 @@ func (g *grouper) add(t *Tenant) {
 			return
 		}
 	}
-	group := g.bySetting[key]
-	if group == nil {
-		if group = g.groupFor(key, g.reporter(g.schedule.Name, t.Name)); group == nil {
-			return
-		}
+	group, known := g.bySetting[key]
+	if !known {
+		// A fault here is one that many tenants share: the first stands for all.
+		group = g.groupFor(key, g.reporter(g.schedule.Name, t.Name))
 		g.bySetting[key] = group
 	}
-	group.Tenants = append(group.Tenants, t.Name)
+	if group != nil {
+		group.Tenants = append(group.Tenants, t.Name)
+	}
 }
 
 // overriddenRule returns nil after reporting a fault. Faults are not cached,
