@@ -30,8 +30,8 @@ func at(clock string, days ...string) When { return When{At: []string{clock}, Da
 
 // goldenWeek has holidays from Friday 1 to Thursday 7 October 2027, made up on
 // Sunday 26 September and Saturday 9 October.
-func goldenWeek(more ...CalendarDay) map[string]*Calendar {
-	days := append(more, CalendarDay{in2027("09-26 00:00", shanghai), true}, CalendarDay{in2027("10-09 00:00", shanghai), true})
+func goldenWeek(days ...CalendarDay) map[string]*Calendar {
+	days = append(days, CalendarDay{in2027("09-26 00:00", shanghai), true}, CalendarDay{in2027("10-09 00:00", shanghai), true})
 	for d := range 7 {
 		days = append(days, CalendarDay{Date: in2027("10-01 00:00", shanghai).AddDate(0, 0, d)})
 	}
