@@ -1,0 +1,149 @@
+package deliver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/weir/weir/dispatcher/notify"
+	"github.com/weir/weir/dispatcher/task"
+	"github.com/weir/weir/jobs/files"
+	"github.com/weir/weir/jobs/template"
+)
+
+const readableTime = "2006-01-02 15:04 MST"
+
+// send makes one attempt at a parcel. id is the same on every attempt, so a
+// receiver can drop a repeat.
+func (c *courier) send(ctx context.Context, id task.ID, p parcel, t tenant) error {
+	r, ok := c.routes[p.Target.Channel]
+	if !ok {
+		return task.Permanent(fmt.Errorf("there is no channel %q", p.Target.Channel))
+	}
+	m, vars, err := compose(p, t, r)
+	if err != nil {
+		return task.Permanent(err)
+	}
+	m.ID = id.String()
+	r = c.redirect(&m, p.Target.Channel)
+	if p.Event == reportReady {
+		if err := c.enclose(ctx, &m, p, vars, r); err != nil {
+			return err
+		}
+	}
+	err = r.Send(ctx, m)
+	switch after, retry := notify.Retryable(err); {
+	case !retry:
+		return task.Permanent(err)
+	case after > 0:
+		return task.UnavailableFor(err, after)
+	}
+	return err
+}
+
+func compose(p parcel, t tenant, r route) (m notify.Message, vars template.Vars, err error) {
+	if vars, err = p.vars(t); err != nil {
+		return m, vars, err
+	}
+	subject, body := p.wording(vars)
+	if m.Subject, err = expand(cmp.Or(p.Target.Subject, subject), vars, nil); err != nil {
+		return m, vars, fmt.Errorf("subject: %w", err)
+	}
+	if m.Text, err = expand(cmp.Or(p.Target.Body, body), vars, nil); err != nil {
+		return m, vars, fmt.Errorf("body: %w", err)
+	}
+	m.Event, m.Fields = string(p.Event), map[string]string{}
+	for _, name := range []string{"task_id", "job", "tenant", "status", "schedule", "period_start", "period_end"} {
+		if value, _ := vars.Lookup(name); value != "" {
+			m.Fields[name] = value
+		}
+	}
+	if p.Report.File != "" {
+		m.Fields["filename"], m.Fields["rows"] = vars.Extra["filename"], vars.Extra["rows"]
+	}
+	if m.To = []string{p.Recipient}; p.Recipient == "" {
+		m.To, err = r.recipients(p.Target, vars)
+	}
+	return m, vars, err
+}
+
+// wording returns the default templates.
+func (p parcel) wording(vars template.Vars) (subject, body string) {
+	subject, body = "{job} {status}", "{job} {status}."
+	if p.Event == reportReady {
+		subject, body = "{job}", "{filename} is ready. Rows: {rows}."
+	}
+	if vars.Tenant != "" {
+		subject += " for {tenant}"
+	}
+	if !p.PeriodEnd.IsZero() {
+		body += fmt.Sprintf("\nPeriod: %s to %s", p.PeriodStart.In(vars.Zone).Format(readableTime), p.PeriodEnd.In(vars.Zone).Format(readableTime))
+	}
+	return subject + ", {date}", body + "\nReference: {task_id}"
+}
+
+// redirect returns the route of a message that is meant for a channel. It acts
+// when the message is sent, so that it also catches those already waiting.
+func (c *courier) redirect(m *notify.Message, channel string) route {
+	r, to := c.routes[channel], c.Settings.RedirectTo
+	if to == "" {
+		return r
+	}
+	m.Subject = fmt.Sprintf("[test, meant for %s] %s", cmp.Or(strings.Join(m.To, ", "), channel), m.Subject)
+	if test, isChannel := c.routes[to]; isChannel {
+		m.To = nil
+		return test
+	}
+	if m.To = []string{to}; r.isMail {
+		return r
+	}
+	return c.routes[c.firstMail()]
+}
+
+// enclose attaches the report, or links to it where the channel cannot carry it.
+func (c *courier) enclose(ctx context.Context, m *notify.Message, p parcel, vars template.Vars, r route) error {
+	// A retry may bring a new payload, which must not reach another tenant's file.
+	key := p.Report.File
+	if own := (files.Ref{Tenant: vars.Tenant, Job: p.Job, Task: p.Task, Name: path.Base(key)}); path.Dir(own.Key()) != path.Dir(key) {
+		return task.Permanent(fmt.Errorf("the file does not belong to task %s of this tenant", p.Task))
+	}
+	file, err := c.Files.Open(ctx, key)
+	if errors.Is(err, files.ErrNotFound) {
+		return task.Permanent(err)
+	} else if err != nil {
+		return err
+	}
+	file.Close()
+
+	limit := r.MaxFile()
+	if r.isMail {
+		limit = min(limit, c.Settings.MaxAttachment)
+	}
+	if limit > 0 && file.Size <= limit {
+		m.File = &notify.File{Name: p.Report.Name, ContentType: p.Report.ContentType, Size: file.Size,
+			Open: func(ctx context.Context) (io.ReadCloser, error) { return c.Files.Open(ctx, key) }}
+		return nil
+	}
+
+	expires, size := time.Now().Add(c.Settings.LinkExpiry), humanize.IBytes(uint64(file.Size))
+	link, err := c.Files.Link(ctx, key, c.Settings.LinkExpiry)
+	if link == "" && err == nil && c.Links != nil {
+		link, err = c.Links.sign(key, expires)
+	}
+	if err != nil {
+		return fmt.Errorf("link to the file: %w", err)
+	}
+	if link == "" {
+		return task.Permanent(fmt.Errorf("the channel cannot attach a file of %s, and a link to it needs public_url or files.url", size))
+	}
+	m.Links = []notify.Link{{Label: fmt.Sprintf("Download %s (%s)", p.Report.Name, size), URL: link}}
+	m.Text += "\nThe link works until " + expires.In(vars.Zone).Format(readableTime) + "."
+	return nil
+}
