@@ -1,0 +1,235 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weir/weir/dispatcher/task"
+)
+
+// links ties a task to its relatives that are in memory.
+type links struct {
+	parent      *Task
+	children    map[*Task]struct{}
+	childStates task.Tally
+	dependents  map[*Task]struct{}
+	// needed counts its live dependents.
+	needed int
+	expiry timer
+}
+
+// chore is a step of a cascade.
+type chore struct {
+	task *Task
+	// retry revives the task if it ended badly, and force however it ended. With neither it is reconsidered.
+	retry, force bool
+}
+
+func (t *Task) linked() *links {
+	if t.links == nil {
+		t.links = new(links)
+	}
+	return t.links
+}
+
+func include(set *map[*Task]struct{}, t *Task) {
+	if *set == nil {
+		*set = map[*Task]struct{}{}
+	}
+	(*set)[t] = struct{}{}
+}
+
+// inOrder lists tasks in order of submission, so that cascades replay alike.
+func inOrder(set map[*Task]struct{}) []*Task {
+	if len(set) == 0 {
+		return nil
+	}
+	return slices.SortedFunc(maps.Keys(set), func(a, b *Task) int { return cmp.Compare(a.Seq, b.Seq) })
+}
+
+// link ties a task that has no state yet to its parent and predecessors.
+func (c *Core) link(t *Task) {
+	if t.Extra == NoExtra {
+		return
+	}
+	if parent := c.tasks[t.Parent]; parent != nil {
+		t.linked().parent = parent
+		include(&parent.linked().children, t)
+	}
+	for _, id := range t.After {
+		t.linked()
+		if p := c.tasks[id]; p != nil {
+			include(&p.linked().dependents, t)
+		}
+	}
+}
+
+// unlink unties a task that is leaving history.
+func (c *Core) unlink(t *Task) {
+	if t.links == nil {
+		return
+	}
+	if parent := t.links.parent; parent != nil {
+		delete(parent.links.children, t)
+	}
+	for child := range t.links.children {
+		child.links.parent = nil
+	}
+	for _, id := range t.After {
+		if p := c.tasks[id]; p != nil && p.links != nil {
+			delete(p.links.dependents, t)
+		}
+	}
+	t.links = nil
+}
+
+// predecessors yields those that t is tied to.
+func (c *Core) predecessors(t *Task, visit func(*Task) bool) {
+	for _, id := range t.After {
+		if p := c.tasks[id]; p != nil && p.links != nil {
+			if _, tied := p.links.dependents[t]; tied && !visit(p) {
+				return
+			}
+		}
+	}
+}
+
+// pinPredecessors keeps them in history while t is live, so that it can read their results.
+func (c *Core) pinPredecessors(t *Task, n int) {
+	c.predecessors(t, func(p *Task) bool {
+		if p.links.needed += n; p.links.needed == 0 && p.State.Ended() {
+			c.file(p)
+		}
+		return true
+	})
+}
+
+func (t *Task) pinned() bool {
+	return t.links != nil && (t.links.needed > 0 || t.links.parent != nil && t.links.parent.State.Live())
+}
+
+// related reports whether a relative's retry may revive t, which then needs its payload at hand.
+func (t *Task) related() bool {
+	return t.links != nil && (t.links.parent != nil || len(t.links.children) > 0 || len(t.After) > 0)
+}
+
+func (t *Task) family() task.Children {
+	if t.links == nil || !t.State.Live() {
+		return t.Children
+	}
+	states := &t.links.childStates
+	return task.Children{
+		Total:     len(t.links.children),
+		Succeeded: states[task.Succeeded],
+		Failed:    states[task.Failed] + states[task.Cancelled] + states[task.Rejected] + states[task.Skipped],
+	}
+}
+
+func (t *Task) liveChildren() int {
+	family := t.family()
+	return family.Total - family.Succeeded - family.Failed
+}
+
+// unmet returns a predecessor that ended badly, or else one that is still live.
+func (c *Core) unmet(t *Task) (found *Task) {
+	if t.Flags&FollowUp != 0 {
+		return nil
+	}
+	c.predecessors(t, func(p *Task) bool {
+		if p.State != task.Succeeded && (found == nil || p.State.Ended()) {
+			found = p
+		}
+		return found == nil || !found.State.Ended()
+	})
+	return found
+}
+
+// tellRelatives has those who depend on t look at it again.
+func (c *Core) tellRelatives(t *Task) {
+	if t.links == nil {
+		return
+	}
+	for _, dependent := range inOrder(t.links.dependents) {
+		c.chores.push(chore{task: dependent})
+	}
+	if t.State.Ended() {
+		for _, child := range t.children() {
+			c.chores.push(chore{task: child})
+		}
+	}
+	if parent := t.links.parent; parent != nil && parent.State == task.Blocked && parent.liveChildren() == 0 {
+		c.chores.push(chore{task: parent})
+	}
+}
+
+func (c *Core) stepChores() {
+	for n := 0; n < slice && c.chores.len() > 0; n++ {
+		switch next := c.chores.pop(); {
+		case next.task.marks&gone != 0:
+		case !next.retry:
+			c.reconsider(next.task)
+		case next.task.State.Ended() && (next.force || next.task.State != task.Succeeded):
+			// One that cannot run again stays as it ended, and its parent is told so.
+			_ = c.retry(next.task, nil, next.force)
+		}
+	}
+}
+
+// reconsider brings a task in line with its relatives. It may be called at any time.
+func (c *Core) reconsider(t *Task) {
+	switch {
+	case t.State.Live() && t.links != nil && t.links.parent != nil && t.links.parent.State == task.Cancelled:
+		c.cancel(t, fmt.Sprintf("its parent %s was cancelled", t.Parent))
+	case t.State == task.Blocked:
+		c.unblock(t)
+	case t.State == task.Skipped && !t.Cause.IsZero():
+		cause, p := c.tasks[t.Cause], c.unmet(t)
+		if p != nil && p.State.Ended() {
+			c.blame(t, p)
+		} else if cause != nil {
+			// If its key has been taken since, it stays skipped.
+			_ = c.revive(t, nil)
+		}
+	}
+	if t.State.Ended() && !t.pinned() {
+		c.file(t)
+	}
+}
+
+func (c *Core) unblock(t *Task) {
+	p := c.unmet(t)
+	switch {
+	case p != nil && p.State.Ended():
+		c.blame(t, p)
+		c.end(t, task.Skipped, t.Error)
+	case p == nil && c.aheadInLine(t) == nil && (t.Reported == 0 || t.liveChildren() == 0):
+		if t.CreatedAt != c.now { // it has waited, and is due only now
+			t.RunAt = max(t.RunAt, c.now)
+		}
+		c.release(t)
+	}
+}
+
+func (c *Core) blame(t, predecessor *Task) {
+	if t.Cause == predecessor.ID {
+		return
+	}
+	ending := "was " + predecessor.State.String()
+	if predecessor.State == task.Failed {
+		ending = "failed"
+	}
+	trail := t.editTrail()
+	trail.Cause, trail.Error = predecessor.ID, fmt.Sprintf("its predecessor %s (%s) %s", predecessor.title(), predecessor.ID, ending)
+	c.touch(t)
+}
+
+func (t *Task) title() string { return cmp.Or(t.Step, t.Job) }
+
+func (t *Task) children() []*Task {
+	if t.links == nil {
+		return nil
+	}
+	return inOrder(t.links.children)
+}

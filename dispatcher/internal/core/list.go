@@ -1,0 +1,92 @@
+package core
+
+import "iter"
+
+// list chains tasks through their own prev and next, so a task is in one at most:
+// its lane's running or too-heavy tasks, or a part of history.
+type list struct {
+	head, tail *Task
+	len        int
+}
+
+func (l *list) push(t *Task) {
+	t.prev, t.next = l.tail, nil
+	if l.tail == nil {
+		l.head = t
+	} else {
+		l.tail.next = t
+	}
+	l.tail = t
+	l.len++
+}
+
+func (l *list) remove(t *Task) {
+	if t.prev == nil {
+		l.head = t.next
+	} else {
+		t.prev.next = t.next
+	}
+	if t.next == nil {
+		l.tail = t.prev
+	} else {
+		t.next.prev = t.prev
+	}
+	t.prev, t.next = nil, nil
+	l.len--
+}
+
+// all yields each task. The one yielded may be removed.
+func (l *list) all() iter.Seq[*Task] {
+	return func(yield func(*Task) bool) {
+		for t := l.head; t != nil; {
+			next := t.next
+			if !yield(t) {
+				return
+			}
+			t = next
+		}
+	}
+}
+
+// remember makes t known by its id, and the newest in order of submission.
+func (c *Core) remember(t *Task) {
+	c.tasks[t.ID] = t
+	t.older = c.newest
+	if c.newest != nil {
+		c.newest.newer = t
+	}
+	c.newest = t
+}
+
+// forget undoes remember. t keeps its link to older tasks, so that a scan that
+// paused on it can go on.
+func (c *Core) forget(t *Task) {
+	delete(c.tasks, t.ID)
+	if t.newer == nil {
+		c.newest = t.older
+	} else {
+		t.newer.older = t.older
+	}
+	if t.older != nil {
+		t.older.newer = t.newer
+	}
+	t.newer = nil
+	t.marks |= gone
+}
+
+// fifo is a queue that gives its memory back when it empties.
+type fifo[T any] struct{ items []T }
+
+func (f *fifo[T]) len() int    { return len(f.items) }
+func (f *fifo[T]) push(item T) { f.items = append(f.items, item) }
+func (f *fifo[T]) front() T    { return f.items[0] }
+
+func (f *fifo[T]) pop() T {
+	var zero T
+	item := f.items[0]
+	f.items[0] = zero
+	if f.items = f.items[1:]; len(f.items) == 0 {
+		f.items = nil
+	}
+	return item
+}

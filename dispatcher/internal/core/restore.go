@@ -1,0 +1,202 @@
+package core
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/weir/weir/dispatcher/task"
+)
+
+// Restorer builds a core from stored records, given in any order but for a task
+// before its Status. A record given twice counts once.
+type Restorer struct {
+	c        *Core
+	config   *Config
+	tasks    []*Task
+	keys     map[KeyName]*Key
+	controls map[ControlKey]Control
+}
+
+// NewRestorer starts from an empty store.
+func NewRestorer(config *Config, now int64, sources Sources) *Restorer {
+	return &Restorer{config: config, keys: map[KeyName]*Key{}, controls: map[ControlKey]Control{}, c: &Core{
+		config: config, now: now, newID: sources.NewID, random: sources.Random, store: task.StoreStats{Reachable: true},
+		tasks: map[task.ID]*Task{}, jobs: map[string]*job{}, downstreams: map[string]*downstream{},
+		tenants: map[string]*tenant{}, workers: map[string]*worker{}, controls: map[ControlKey]*control{},
+		unique: map[KeyName]*Task{}, keys: keys{byName: map[KeyName]*Key{}}, memos: map[string][]byte{},
+		schedules: schedules{byName: map[CursorName]*cursor{}},
+	}}
+}
+
+// Task adds a task as it stood when its Spec was stored.
+func (r *Restorer) Task(spec *Spec, status Status, payload []byte) {
+	if r.c.tasks[spec.ID] != nil {
+		return
+	}
+	t := newTask(spec, payload)
+	t.Status, t.marks = status, specStored
+	r.c.tasks[t.ID], r.tasks = t, append(r.tasks, t)
+}
+
+// Status overrides a task's, and reports whether there is such a task.
+func (r *Restorer) Status(id task.ID, status Status) bool {
+	t := r.c.tasks[id]
+	if t != nil {
+		t.Status = status
+		t.marks |= statusStored
+	}
+	return t != nil
+}
+
+// Withdraw leaves out a task whose Status cannot be read, since it may already have run.
+func (r *Restorer) Withdraw(id task.ID) {
+	if t := r.c.tasks[id]; t != nil {
+		t.marks |= gone
+		delete(r.c.tasks, id)
+	}
+}
+
+// Cursor adds a schedule's cursor.
+func (r *Restorer) Cursor(stored Cursor) {
+	k := r.c.schedules.cursor(stored.CursorName)
+	k.Cursor, k.stored = stored, true
+}
+
+// Key adds an idempotency key that has outlived its task.
+func (r *Restorer) Key(held Key) { r.keys[held.KeyName] = &held }
+
+// Control adds a pause, a resize or a throttle.
+func (r *Restorer) Control(record Control) { r.controls[record.ControlKey] = record }
+
+// Memo adds a remembered value.
+func (r *Restorer) Memo(key string, value []byte) { r.c.memos[key] = value }
+
+// Dropped sets the count of tasks that have left history.
+func (r *Restorer) Dropped(tally task.Tally) { r.c.dropped = tally }
+
+// Core returns the core. Tasks that were running keep their permits until their
+// workers say Hello, are buried, or stay silent too long.
+func (r *Restorer) Core() *Core {
+	c := r.c
+	c.Configure(c.now, r.config)
+	for _, held := range slices.SortedFunc(maps.Values(r.keys), func(a, b *Key) int { return cmp.Compare(a.CreatedAt, b.CreatedAt) }) {
+		c.keys.add(held)
+	}
+
+	r.tasks = slices.DeleteFunc(r.tasks, func(t *Task) bool { return t.marks&gone != 0 })
+	sortTasks(r.tasks, func(t *Task) int64 { return int64(t.Seq) })
+	var ended, behind []*Task
+	for _, t := range r.tasks {
+		c.restore(t)
+		switch {
+		case t.State.Ended():
+			ended = append(ended, t)
+		case t.State == task.Blocked && t.Reported == 0:
+			// The head of a line is whichever task was let go, not the oldest.
+			behind = append(behind, t)
+		default:
+			c.resume(t)
+		}
+	}
+	for _, t := range behind {
+		c.resume(t)
+	}
+	sortTasks(ended, func(t *Task) int64 { return t.FinishedAt })
+	for _, t := range ended {
+		if c.enter(t); !t.related() {
+			t.Payload = nil
+		}
+		if t.State == task.Succeeded && t.StartedAt != 0 {
+			t.job.typical = average(t.job.typical, max(1, t.FinishedAt-t.StartedAt))
+		}
+	}
+	for _, t := range r.tasks {
+		if t.State == task.Blocked || t.links != nil && (t.State.Live() || !t.Cause.IsZero()) {
+			c.chores.push(chore{task: t})
+		}
+	}
+	for _, record := range r.controls {
+		c.restoreControl(record)
+	}
+	for _, l := range c.lanes {
+		c.resizeLane(l)
+	}
+	return c
+}
+
+// sortTasks sorts on keys read once, since chasing a million pointers for each comparison is slow.
+func sortTasks(tasks []*Task, by func(*Task) int64) {
+	type keyed struct {
+		key  int64
+		task *Task
+	}
+	pairs := make([]keyed, len(tasks))
+	for i, t := range tasks {
+		pairs[i] = keyed{by(t), t}
+	}
+	slices.SortFunc(pairs, func(a, b keyed) int {
+		if a.key == b.key {
+			return cmp.Compare(a.task.Seq, b.task.Seq)
+		}
+		return cmp.Compare(a.key, b.key)
+	})
+	for i := range pairs {
+		tasks[i] = pairs[i].task
+	}
+}
+
+// restore makes a task known, and replays its part in keys and rates.
+func (c *Core) restore(t *Task) {
+	j := c.job(t.Job)
+	t.job, t.lane = j, cmp.Or(c.lane(t.Lane), j.lane)
+	t.Lane, c.seq = t.lane.name, t.Seq
+	c.remember(t)
+	c.link(t)
+	if t.State == task.Rejected {
+		return
+	}
+	c.keys.claim(c, t)
+	if tally := c.schedules.tallies[t.Schedule]; tally != nil && t.Origin <= Concurrent {
+		tally.lastSlot = max(tally.lastSlot, t.Slot)
+	}
+	if c.now-t.CreatedAt < int64(j.SubmitRate.Per) && t.Schedule == "" && t.Parent.IsZero() {
+		c.tenant(t.Tenant).noteSubmission(j, t.CreatedAt)
+	}
+	j.pace.last = max(j.pace.last, t.StartedAt)
+	if j.downstream != nil {
+		j.downstream.pace.last = max(j.downstream.pace.last, t.StartedAt)
+	}
+	if !j.TenantRate.IsZero() && c.now-t.StartedAt < gap(j.TenantRate) {
+		starts := &c.tenant(t.Tenant).ratesOf(j).starts
+		starts.last = max(starts.last, t.StartedAt)
+	}
+}
+
+func (c *Core) resume(t *Task) {
+	c.activate(t)
+	c.enter(t)
+	if t.State == task.Running {
+		c.occupy(t, c.worker(t.Owner))
+		t.run.launched = true
+		t.lane.inUse += int(t.Weight)
+	}
+}
+
+func (c *Core) restoreControl(record Control) {
+	if record.Kind != KindThrottle {
+		c.setControl(record.ControlKey, &record)
+		return
+	}
+	d, l := c.downstreams[record.Name], c.lane(record.Lane)
+	if d == nil || l == nil {
+		c.pending.control(record.ControlKey, nil)
+		return
+	}
+	var owner *tenant
+	if record.Tenant != "" {
+		owner = c.tenant(record.Tenant)
+	}
+	th := c.throttle(d, l, owner)
+	th.limit, th.since, th.probeAt, th.cause = record.Limit, record.Since, record.Until, record.Note
+}
