@@ -1,0 +1,184 @@
+package dispatcher
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/dispatcher/internal/core"
+	"github.com/weir/weir/dispatcher/task"
+)
+
+// Dispatcher is one process's part in running tasks. Of the processes that share
+// a store one leads, and the others wait to.
+type Dispatcher struct {
+	options Options
+	log     *slog.Logger
+	// id is this process's token in the store, and its name as a worker.
+	id       string
+	setup    atomic.Pointer[setup]
+	stopping atomic.Bool
+	inbox    *inbox
+	pool     *pool
+	vitals   vitals
+
+	mu            sync.Mutex
+	registered    map[string]registration
+	misregistered error
+	started       bool
+}
+
+// returnGrace is how long handlers get to return once cancelled for a shutdown.
+const returnGrace = 2 * time.Second
+
+// New checks the options. It does not touch the store.
+func New(options Options) (*Dispatcher, error) {
+	options.ShutdownGrace = cmp.Or(options.ShutdownGrace, 25*time.Second)
+	options.OrphanAfter = cmp.Or(options.OrphanAfter, core.DefaultOrphanAfter)
+	options.Lease = cmp.Or(options.Lease, min(5*time.Second, options.OrphanAfter/2))
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	switch {
+	case options.Store == nil:
+		return nil, errors.New("a dispatcher needs a Store: use filestore.Open, redisstore.Open or, in a test, memstore.New")
+	case options.ShutdownGrace < 0:
+		return nil, errors.New("shutdown_grace is negative")
+	case options.Lease < 100*time.Millisecond || options.OrphanAfter <= options.Lease:
+		return nil, fmt.Errorf("the lease (%s) must be 100ms or more, and shorter than orphan_after (%s)", options.Lease, options.OrphanAfter)
+	}
+	d := &Dispatcher{
+		options: options, log: cmp.Or(options.Logger, slog.Default()), id: strings.ToLower(rand.Text()[:12]),
+		inbox: newInbox(), registered: map[string]registration{},
+	}
+	d.pool = newPool(d)
+	d.vitals.init(d)
+	if err := d.applyLocked(options.Settings); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *Dispatcher) now() int64 { return d.options.Now().UnixNano() }
+
+// Run dispatches until ctx ends. It then starts nothing more, waits
+// ShutdownGrace for running handlers, cancels the rest and gives their attempts
+// back, hands over the lease, and returns nil.
+//
+// It returns an error at once for a fault in a registered job or a store that
+// cannot be used. A store that is merely unreachable is waited for. A Dispatcher runs once.
+func (d *Dispatcher) Run(ctx context.Context) (err error) {
+	d.mu.Lock()
+	again := d.started
+	if d.started = true; !again {
+		err = errors.Join(d.misregistered, d.applyLocked(d.Settings()))
+	}
+	d.mu.Unlock()
+	if again {
+		return errors.New("this dispatcher has run already; make a new one")
+	}
+	defer func() {
+		d.vitals.setRole(task.Stopped)
+		d.inbox.close(err)
+	}()
+	if err != nil {
+		return err
+	}
+	home, err := claimDataDir(d.options.DataDir, d.id)
+	if err != nil {
+		return err
+	}
+
+	// life outlasts ctx by the shutdown.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	d.pool.open(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	background.Go(func() {
+		defer end()
+		select {
+		case <-ctx.Done():
+			d.shutDown(life)
+		case <-life.Done():
+		}
+	})
+	background.Go(func() { d.pollLoads(life) })
+	err = d.campaign(life, home)
+	end()
+	background.Wait()
+	// A successor must not take this process for dead while a handler still runs.
+	d.pool.close(home.release)
+	return err
+}
+
+func (d *Dispatcher) shutDown(life context.Context) {
+	grace, cancel := context.WithTimeout(life, d.options.ShutdownGrace)
+	defer cancel()
+	d.stopping.Store(true)
+	d.settle(grace)
+	if !d.pool.await(grace) {
+		d.inbox.post(&core.Evict{Worker: d.id})
+		d.log.Warn("cancelling handlers that outlasted the shutdown grace", "tasks", d.pool.interruptAll())
+		last, cancel := context.WithTimeout(life, returnGrace)
+		defer cancel()
+		d.pool.await(last)
+	}
+	if d.Health().Role != task.Leader {
+		return
+	}
+	// Results are worth the rest of the grace. With none waiting, a store that is down is not.
+	wait := returnGrace
+	if deadline, _ := grace.Deadline(); d.pool.unsaved.Load() > 0 {
+		wait = max(wait, time.Until(deadline))
+	}
+	flush, cancel := context.WithTimeout(life, wait)
+	defer cancel()
+	if err := d.call(flush, new(core.Sync), repeatable); err != nil && d.pool.unsaved.Load() > 0 {
+		d.log.Error("stopping with results not stored; those tasks will run again", "error", err)
+	}
+}
+
+// pollLoads asks each busy downstream for its load, once a second.
+func (d *Dispatcher) pollLoads(ctx context.Context) {
+	for sleep(ctx, time.Second) {
+		loads := d.Settings().Loads
+		if len(loads) == 0 || d.Health().Role != task.Leader {
+			continue
+		}
+		stats, err := d.Stats(ctx)
+		if err != nil {
+			continue
+		}
+		round, cancel := context.WithTimeout(ctx, 2*time.Second)
+		var asked sync.WaitGroup
+		for _, downstream := range stats.Downstreams {
+			if ask := loads[downstream.Name]; ask != nil && downstream.Running > 0 {
+				asked.Go(func() {
+					if load, err := ask(round); err != nil {
+						d.log.Debug("load not known", "downstream", downstream.Name, "error", err)
+					} else if load >= 0 {
+						d.inbox.post(&core.ReportLoad{Downstream: downstream.Name, Load: min(load, 1)})
+					}
+				})
+			}
+		}
+		asked.Wait()
+		cancel()
+	}
+}
+
+// sleep waits, and reports whether ctx is still live.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

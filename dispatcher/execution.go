@@ -1,0 +1,216 @@
+package dispatcher
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/dispatcher/internal/core"
+	"github.com/weir/weir/dispatcher/schedule"
+	"github.com/weir/weir/dispatcher/task"
+)
+
+// Handler runs a task whose payload is left as JSON. Returning nil says that the work is done.
+type Handler = func(context.Context, *Run[json.RawMessage]) error
+
+// Middleware wraps a handler.
+type Middleware func(next Handler) Handler
+
+// Run is what a handler gets: the payload, and the rest of the attempt.
+type Run[P any] struct {
+	Payload P
+	*Execution
+}
+
+// Execution is one attempt at a task, apart from its payload. Its methods may be
+// called concurrently, until the handler returns.
+type Execution struct {
+	// ID is the same in every attempt, so it can make a side effect happen once.
+	ID                ID
+	Job, Tenant, Lane string
+	Priority          task.Priority
+	// Attempt is 1 for the first.
+	Attempt int
+	// Schedule, Slot and Period are set for a schedule's task, and for its children and follow-ups.
+	Schedule string
+	Slot     time.Time
+	Period   task.Period
+	// Zone is the schedule's, else the tenant's, else the dispatcher's, else UTC. Slot and Period are in it.
+	Zone *time.Location
+	// TenantOptions is never nil, and must not be changed. It is empty for a tenant that is not listed.
+	TenantOptions *TenantOptions
+	Parent        ID
+	Step          string
+	After         []ID
+	// Children has a Total above zero when the handler is called again because the children that it spawned have ended.
+	Children task.Children
+	// Trace is what Options.Trace returned at the submission.
+	Trace string
+	// Log writes to the task's own log. An attempt keeps its first 48 KiB and its last 16 KiB.
+	Log *slog.Logger
+
+	pool       *pool
+	assignment core.Assignment
+	raw        Run[json.RawMessage]
+	logger     slog.Logger
+	logHandler logHandler
+	finish     core.Finish
+	ending     call
+	successor  *Execution // guarded by the pool
+
+	mu          sync.Mutex
+	cancel      context.CancelFunc
+	interrupted bool
+	returned    bool
+	reporting   *reporting
+	spawning    *spawning
+}
+
+// maxErrorBytes bounds the text of a stored error.
+const maxErrorBytes = 2000
+
+var unlisted = new(TenantOptions)
+
+func (e *Execution) ref() core.Ref { return core.Ref{ID: e.assignment.ID, Start: e.assignment.Starts} }
+
+func (e *Execution) describe(u *setup) {
+	t := &e.assignment
+	e.ID, e.Job, e.Tenant, e.Lane, e.Priority, e.Attempt = t.ID, t.Job, t.Tenant, t.Lane, t.Priority, int(t.Attempt)
+	e.Parent, e.Step, e.After, e.Trace = t.Parent, t.Step, append([]ID(nil), t.After...), t.Trace
+	if t.Reported > 0 {
+		e.Children = t.Family
+	}
+	e.Zone, e.TenantOptions = u.config.Zone, unlisted
+	if listed := u.tenants[t.Tenant]; listed != nil {
+		e.TenantOptions = listed
+		if listed.Timezone != "" {
+			// The settings were checked, so the zone loads.
+			e.Zone, _ = schedule.LoadZone(listed.Timezone)
+		}
+	}
+	if t.Schedule != "" {
+		e.Schedule, e.Zone = t.Schedule, t.Location()
+		e.Slot = core.Time(t.Slot).In(e.Zone)
+		e.Period = task.Period{Start: core.Time(t.PeriodStart).In(e.Zone), End: core.Time(t.PeriodEnd).In(e.Zone)}
+	}
+	e.logHandler.execution = e
+	e.logger = *slog.New(&e.logHandler)
+	e.Log = &e.logger
+	e.raw = Run[json.RawMessage]{Payload: bytes.Clone(t.Payload), Execution: e}
+}
+
+// run calls the handler, and reports its end however it ends.
+func (e *Execution) run() {
+	u, began := e.pool.d.setup.Load(), time.Now()
+	e.describe(u)
+	ctx, cancel := context.WithDeadline(e.pool.base, began.Add(e.assignment.Timeout))
+	defer cancel()
+	e.mu.Lock()
+	e.cancel = cancel
+	interrupted := e.interrupted
+	e.mu.Unlock()
+
+	var err error = errGoexit
+	defer func() {
+		if value := recover(); value != nil {
+			err = &task.Failure{Class: task.ClassPanic, Err: fmt.Errorf("panic: %v", value)}
+			e.Log.Error(err.Error() + "\n" + string(debug.Stack()))
+		}
+		e.end(ctx, err, time.Since(began))
+	}()
+	switch handler := u.handlers[e.Job]; {
+	case interrupted:
+		err = context.Canceled
+	case handler == nil:
+		// A reload took it away while the start was being committed.
+		e.interrupt()
+		err = context.Canceled
+	default:
+		if err = handler(ctx, &e.raw); err == nil {
+			err = e.submitChildren()
+		} else {
+			// A nil pointer in an error panics here, where it is caught.
+			e.finish.Error = err.Error()
+		}
+	}
+}
+
+var errGoexit = &task.Failure{Class: task.ClassPanic, Err: errors.New("the handler called runtime.Goexit")}
+
+func (e *Execution) interrupt() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.interrupted = true; e.cancel != nil {
+		e.cancel()
+	}
+}
+
+func (e *Execution) end(ctx context.Context, err error, elapsed time.Duration) {
+	m := &e.finish
+	e.mu.Lock()
+	e.returned = true
+	interrupted := e.interrupted
+	e.reporting.close(&m.Report, e.Attempt)
+	e.mu.Unlock()
+	m.Ref, m.Elapsed = e.ref(), elapsed
+	if err != nil {
+		e.classify(ctx, err, interrupted)
+	}
+	e.ending.command, e.ending.manner, e.ending.unsaved = m, repeatable, &e.pool.unsaved
+	e.pool.finish(e)
+}
+
+func (e *Execution) classify(ctx context.Context, err error, interrupted bool) {
+	m := &e.finish
+	m.Class = task.ClassError
+	if failure, ok := errors.AsType[*task.Failure](err); ok && failure.Class >= task.ClassPanic && failure.Class <= task.ClassUnavailable {
+		m.Class, m.Wait = failure.Class, min(max(failure.After, 0), task.MaxDelay)
+	}
+	if m.Error == "" || m.Class == task.ClassPanic {
+		m.Error = err.Error()
+	}
+	level := slog.LevelWarn
+	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded) && m.Class == task.ClassError:
+		m.Class, m.Error = task.ClassTimeout, fmt.Sprintf("timed out after %s: %s", task.Duration(e.assignment.Timeout), m.Error)
+	case interrupted && m.Class != task.ClassPermanent && m.Class != task.ClassPanic:
+		m.Class, m.Error, level = task.ClassInterrupted, "interrupted: its process was stopping or cut off", slog.LevelDebug
+	case m.Class == task.ClassUnavailable:
+		level = slog.LevelDebug
+	}
+	m.Error = clip(m.Error, maxErrorBytes)
+	e.pool.d.log.Log(ctx, level, "attempt failed",
+		"task", e.assignment.ID, "job", e.Job, "tenant", e.Tenant, "attempt", e.Attempt, "class", m.Class, "error", m.Error)
+}
+
+// clip cuts text to about so many bytes of valid UTF-8.
+func clip(text string, most int) string {
+	if len(text) > most {
+		text = strings.ToValidUTF8(text[:most], "") + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// SetResult saves a value as the task's result, in JSON of up to 1 MiB, when the handler returns.
+func (e *Execution) SetResult(value any) error {
+	result, err := json.Marshal(value)
+	if err != nil {
+		return Permanent(fmt.Errorf("encode the result: %w", err))
+	}
+	if len(result) > task.MaxPayload {
+		return Permanent(task.Errorf(ErrTooLarge, "the result has %d bytes; the limit is 1 MiB", len(result)))
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.returned {
+		e.finish.Result = result
+	}
+	return nil
+}

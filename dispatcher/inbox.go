@@ -1,0 +1,213 @@
+package dispatcher
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/dispatcher/internal/core"
+	"github.com/weir/weir/dispatcher/task"
+)
+
+// callTimeout bounds a call whose context has no deadline.
+const callTimeout = 5 * time.Second
+
+// manner is how a call is treated when things go wrong.
+type manner uint8
+
+const (
+	// repeatable calls are put to the next leader if this one falls before answering.
+	repeatable manner = 1 << iota
+	// urgent calls are answered even while the store is unreachable.
+	urgent
+	// patient calls wait past callTimeout for as long as the loop has them and the store answers.
+	patient
+	// parking calls wait for some event, with no timeout once the loop has them.
+	parking
+	// readOnly calls are dropped part-way if their caller gives up.
+	readOnly
+)
+
+// The stages of a call.
+const (
+	queued int32 = iota
+	taken
+	// withdrawn is given up before the loop took it, and deserted after.
+	withdrawn
+	deserted
+)
+
+// call is a command on its way to the loop and back. While it is taken, only the loop may touch the command.
+type call struct {
+	command core.Command
+	manner  manner
+	stage   atomic.Int32
+	// done is nil for a post, which nobody waits for.
+	done    chan *task.Error
+	timeout *time.Timer
+	// unsaved, if set, is counted down when the call has been committed.
+	unsaved *atomic.Int64
+}
+
+// answer ends a call. The loop must not touch it afterwards.
+func (c *call) answer(err *task.Error) {
+	if c.done != nil {
+		c.done <- err
+	} else if c.unsaved != nil && err == nil {
+		c.unsaved.Add(-1)
+	}
+}
+
+// inbox holds calls until a loop takes them. Their memory is their callers', who
+// wait, and posts are bounded by the running tasks, so it needs no bound of its own.
+type inbox struct {
+	wake  chan struct{}
+	spare sync.Pool
+
+	mu     sync.Mutex
+	calls  []*call
+	closed *task.Error
+}
+
+func newInbox() *inbox { return &inbox{wake: make(chan struct{}, 1)} }
+
+// poke wakes the loop.
+func (in *inbox) poke() {
+	select {
+	case in.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (in *inbox) add(c *call) {
+	in.mu.Lock()
+	closed, first := in.closed, len(in.calls) == 0
+	if closed == nil {
+		in.calls = append(in.calls, c)
+	}
+	in.mu.Unlock()
+	if closed != nil {
+		c.answer(closed)
+	} else if first {
+		in.poke()
+	}
+}
+
+// post sends a command that needs no answer.
+func (in *inbox) post(command core.Command) { in.add(&call{command: command}) }
+
+// drain moves the calls to the end of backlog.
+func (in *inbox) drain(backlog []*call) []*call {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	backlog = append(backlog, in.calls...)
+	clear(in.calls)
+	in.calls = in.calls[:0]
+	return backlog
+}
+
+// putBack returns calls to the front, for the next loop.
+func (in *inbox) putBack(calls []*call) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.calls = append(calls, in.calls...)
+}
+
+// sweep drops the calls that were given up while no loop was there to take them.
+func (in *inbox) sweep() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.calls = slices.DeleteFunc(in.calls, (*call).givenUp)
+}
+
+func (c *call) givenUp() bool { return c.stage.Load() >= withdrawn }
+
+// close refuses the waiting calls, and all later ones.
+func (in *inbox) close(cause error) {
+	closed := task.Errorf(ErrStopped, "the dispatcher has stopped")
+	if cause != nil {
+		closed = task.Errorf(ErrStopped, "the dispatcher could not run: %v", cause)
+	}
+	in.mu.Lock()
+	calls := in.calls
+	in.calls, in.closed = nil, closed
+	in.mu.Unlock()
+	for _, c := range calls {
+		c.answer(closed)
+	}
+}
+
+// unanswered is the error of a call that got no answer.
+type unanswered struct {
+	reason *task.Error
+	cause  error
+	// maybe says that the command may have taken effect.
+	maybe bool
+}
+
+func (e *unanswered) Error() string   { return e.reason.Message }
+func (e *unanswered) Unwrap() []error { return []error{e.reason, e.cause} }
+
+// call applies a command, and returns once all that it saw is committed. After an error the command must not be read.
+func (d *Dispatcher) call(ctx context.Context, command core.Command, how manner) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	c, _ := d.inbox.spare.Get().(*call)
+	if c == nil {
+		c = &call{done: make(chan *task.Error, 1), timeout: time.NewTimer(callTimeout)}
+	}
+	c.command, c.manner = command, how
+	c.stage.Store(queued)
+	var expired <-chan time.Time
+	if _, bounded := ctx.Deadline(); !bounded {
+		c.timeout.Reset(callTimeout)
+		expired = c.timeout.C
+	}
+	d.inbox.add(c)
+	for {
+		select {
+		case err := <-c.done:
+			c.timeout.Stop()
+			if err != nil {
+				return &unanswered{reason: new(*err), cause: err.Code, maybe: c.stage.Load() != queued}
+			}
+			c.command = nil
+			d.inbox.spare.Put(c)
+			return nil
+		case <-ctx.Done():
+			return d.giveUp(c, ctx.Err())
+		case <-expired:
+			if how&parking == 0 && (how&patient == 0 || c.stage.Load() == queued || !d.Health().Store.Reachable) ||
+				d.Health().Role == task.Standby {
+				return d.giveUp(c, context.DeadlineExceeded)
+			}
+			c.timeout.Reset(callTimeout)
+		}
+	}
+}
+
+func (d *Dispatcher) giveUp(c *call, cause error) error {
+	c.timeout.Stop()
+	maybe := !c.stage.CompareAndSwap(queued, withdrawn)
+	if maybe {
+		c.stage.Store(deserted)
+	}
+	why := "no answer came in time"
+	switch h := d.Health(); {
+	case errors.Is(cause, context.Canceled):
+		why = "the call was cancelled"
+	case !h.Store.Reachable:
+		why = "the store is unreachable: " + h.Store.Error
+	case h.Role == task.Standby:
+		why = "this process is a standby: another one holds the store"
+	case h.Role == task.Starting:
+		why = "the dispatcher has not started yet"
+	case c.manner&parking != 0:
+		return cause
+	}
+	return &unanswered{reason: task.Errorf(ErrUnavailable, "%s", why), cause: cause, maybe: maybe}
+}

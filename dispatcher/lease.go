@@ -1,0 +1,158 @@
+package dispatcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/dispatcher/store"
+	"github.com/weir/weir/dispatcher/task"
+)
+
+const (
+	// storeTimeout bounds one small call to the store.
+	storeTimeout = 2 * time.Second
+	// askEvery is how often a standby asks for the lease, and a failed call is repeated.
+	askEvery = 200 * time.Millisecond
+	// renewalsPerLease leaves room for several to fail.
+	renewalsPerLease = 5
+	// stallAfter is how many renewals may pass without the loop turning.
+	stallAfter = 2 * renewalsPerLease
+	// lossWait is how many leases a standby gives a live leader to repair a store that lost data.
+	lossWait = 3
+)
+
+// candidate is a process's knowledge of the store between terms.
+type candidate struct {
+	d    *Dispatcher
+	home *dataDir
+	// seen is the furthest that the store is known to have come.
+	seen store.Position
+	// answered says that the store has ever answered; blind, that it failed to before that.
+	answered, blind bool
+	// doubtSince is when the store was first found behind what it should be.
+	doubtSince time.Time
+}
+
+// campaign leads whenever it can get the lease, until ctx ends.
+func (d *Dispatcher) campaign(ctx context.Context, home *dataDir) error {
+	c := &candidate{d: d, home: home}
+	for ctx.Err() == nil {
+		asked := time.Now()
+		lease, err := c.ask(ctx)
+		switch {
+		case ctx.Err() != nil && lease.Holder != d.id:
+			return nil
+		case errors.Is(err, store.ErrUnusable) && !c.answered:
+			return err
+		case err != nil:
+			c.blind = c.blind || !c.answered
+			d.vitals.leased(false, nil, err)
+		case lease.Holder == d.id:
+			d.vitals.leased(lease.Full, lease.Warnings, nil)
+			c.answered, c.doubtSince = true, time.Time{}
+			c.seen = d.lead(ctx, lease, asked, home.dead)
+		default:
+			d.vitals.leased(lease.Full, lease.Warnings, nil)
+			if d.Health().Role != task.Standby {
+				d.log.Info("waiting as a standby", "leader", lease.Holder)
+				d.vitals.setRole(task.Standby)
+			}
+		}
+		d.inbox.sweep()
+		sleep(ctx, min(askEvery, d.options.Lease/renewalsPerLease))
+	}
+	return nil
+}
+
+// ask tries for the lease. A store that is behind what this process has seen is
+// left alone for a while, so that an empty view cannot win over a live leader's.
+func (c *candidate) ask(ctx context.Context) (store.Lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	o := &c.d.options
+	claim := store.Claim{Token: c.d.id, TTL: o.Lease, Seen: c.seen, Peek: true}
+	lease, err := o.Store.Acquire(ctx, claim)
+	if err != nil {
+		return lease, err
+	}
+	c.answered = true
+	// An empty store that appears after an outage may have been a full one before it.
+	if lease.Before(c.seen) || c.blind && lease.Position == (store.Position{}) && !lease.Exclusive {
+		if c.doubtSince.IsZero() {
+			c.doubtSince = time.Now()
+		}
+		if claim.AcceptLoss = time.Since(c.doubtSince) >= lossWait*o.Lease; !claim.AcceptLoss {
+			return store.Lease{}, nil
+		}
+	} else {
+		c.seen, claim.Seen, c.doubtSince, c.blind = lease.Position, lease.Position, time.Time{}, false
+	}
+	if slices.Contains(c.home.dead, lease.Holder) {
+		claim.Dead = lease.Holder
+	} else if lease.Holder != "" && lease.Holder != c.d.id && !lease.Exclusive {
+		return lease, nil
+	}
+	claim.Peek = false
+	return o.Store.Acquire(ctx, claim)
+}
+
+// keepLease renews the lease until the term ends, and ends it if the lease is lost or the loop stalls.
+func (t *term) keepLease(ctx context.Context) {
+	every := t.d.options.Lease / renewalsPerLease
+	var turns uint64
+	for still, wait := 0, every; sleep(ctx, wait); {
+		// Counting renewals, not time, keeps a frozen process from blaming its loop.
+		if now := t.turns.Load(); now != turns || now == 0 {
+			turns, still = now, 0
+		} else if wait == every {
+			still++
+		}
+		if still >= stallAfter {
+			t.d.vitals.setStalled()
+			t.end(errors.New("the dispatch loop has stalled"))
+			t.d.release(ctx)
+			return
+		}
+		committed := t.journal.committed.Load()
+		lease, err := t.renew(ctx)
+		if wait = every; err != nil {
+			wait = min(askEvery, every)
+		} else if lease.Seq < committed {
+			t.doubted.Store(true)
+			t.d.inbox.poke()
+		}
+	}
+}
+
+// renew extends the lease, or takes back a store that has lost it. If another process leads, it ends the term.
+func (t *term) renew(ctx context.Context) (store.Lease, error) {
+	d, asked := t.d, time.Now()
+	bounded, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	lease, err := d.options.Store.Renew(bounded, d.id, t.position(), d.options.Lease)
+	switch {
+	case errors.Is(err, store.ErrFenced):
+		t.end(fmt.Errorf("the lease was lost: %w", err))
+	case ctx.Err() == nil:
+		d.vitals.leased(lease.Full, lease.Warnings, err)
+		if err == nil && !lease.Exclusive {
+			d.pool.vouch(asked)
+		}
+	}
+	return lease, err
+}
+
+func (t *term) position() store.Position {
+	return store.Position{Term: t.number, Seq: t.journal.committed.Load()}
+}
+
+func (d *Dispatcher) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if err := d.options.Store.Release(ctx, d.id); err != nil {
+		d.log.Warn("the lease was not handed over, and will expire by itself", "error", err)
+	}
+}

@@ -1,0 +1,277 @@
+package dispatcher
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/dispatcher/internal/core"
+	"github.com/weir/weir/dispatcher/schedule"
+	"github.com/weir/weir/dispatcher/task"
+)
+
+// loop is the one goroutine that owns the core. It blocks on nothing but its own select.
+type loop struct {
+	*term
+	core *core.Core
+	now  int64
+
+	// What the core was last told of this process.
+	setup    *setup
+	health   *task.Health
+	stopping bool
+	plans    chan *schedule.Plan
+
+	// backlog is the calls not yet applied, ongoing those with slices to go, and applied those done in this round.
+	backlog, ongoing, applied []*call
+	// gathering collects the answers that wait for the next commit, and flying is the commit under way.
+	gathering, flying, spare *batch
+	batches                  uint64
+	// totals is the count of tasks as last committed.
+	totals   task.Totals
+	watchers watchers
+	noticed  time.Time
+}
+
+// batch is one commit, and the calls to answer once it is made.
+type batch struct {
+	number  uint64
+	changes core.Changes
+	calls   []*call
+	// replaces is the commit that a rewrite of the whole store stands in for.
+	replaces *batch
+}
+
+func newLoop(t *term, c *core.Core) *loop {
+	return &loop{term: t, core: c, gathering: new(batch), spare: new(batch), plans: make(chan *schedule.Plan, 1), totals: c.Totals()}
+}
+
+// ready never blocks a select.
+var ready = func() <-chan time.Time {
+	c := make(chan time.Time)
+	close(c)
+	return c
+}()
+
+func (l *loop) run(ctx context.Context) {
+	// The tick rereads the wall clock, which may step while a timer sleeps, and shows that the loop turns.
+	tick := time.NewTicker(min(time.Second, l.d.options.Lease/renewalsPerLease))
+	defer tick.Stop()
+	alarm, aim := time.NewTimer(time.Hour), int64(0)
+	defer alarm.Stop()
+	for stop := ctx.Done(); ; {
+		l.round()
+		due := alarm.C
+		switch next := l.core.NextWake(); {
+		case next <= l.now || l.hasWork():
+			due = ready
+		case next == core.Never:
+			due = nil
+		case next != aim:
+			aim = next
+			alarm.Reset(time.Duration(next - l.d.now()))
+		}
+		select {
+		case <-l.d.inbox.wake:
+		case lost := <-l.journal.done:
+			l.land(lost)
+		case <-due:
+			aim = 0
+		case <-tick.C:
+			aim = 0
+			l.tidy()
+		case <-stop:
+			return
+		}
+	}
+}
+
+func (l *loop) hasWork() bool {
+	return !l.core.Saturated() && (len(l.ongoing) > 0 || len(l.backlog) > 0 && l.health.Store.Reachable)
+}
+
+// round applies what has come in, dispatches, and sends the changes on their way.
+func (l *loop) round() {
+	l.turns.Add(1)
+	l.backlog = l.d.inbox.drain(l.backlog)
+	l.now = l.d.now()
+	l.refresh()
+	l.applyBacklog()
+	// One slice a round, so that many scans delay dispatch no more than one does.
+	if len(l.ongoing) > 0 {
+		c := l.ongoing[0]
+		if l.ongoing = slices.Delete(l.ongoing, 0, 1); !c.givenUp() || c.manner&readOnly == 0 {
+			l.apply(c)
+		}
+	}
+	l.core.Step(l.now)
+
+	dirty := l.core.Dirty()
+	for _, c := range l.applied {
+		switch {
+		case c.manner&urgent != 0 && !l.health.Store.Reachable:
+			l.answerEarly(c)
+		case dirty:
+			l.gathering.calls = append(l.gathering.calls, c)
+		case l.flying != nil:
+			l.flying.calls = append(l.flying.calls, c)
+		default:
+			c.answer(nil)
+		}
+	}
+	clear(l.applied)
+	l.applied = l.applied[:0]
+	if l.flying == nil && (dirty || l.doubted.Swap(false) || l.core.Untidy()) {
+		l.core.Take(&l.gathering.changes)
+		l.launch()
+	}
+}
+
+func (l *loop) launch() {
+	l.batches++
+	l.flying, l.gathering, l.spare = l.gathering, l.spare, nil
+	l.flying.number = l.batches
+	l.journal.next <- l.flying
+}
+
+// refresh tells the core what has changed in this process.
+func (l *loop) refresh() {
+	if health := l.d.vitals.current.Load(); health != l.health {
+		l.health = health
+		if l.core.SetStore(health.Store); !health.Store.Reachable {
+			l.hurry(l.gathering)
+			l.hurry(l.flying)
+		}
+	}
+	u, stopping := l.d.setup.Load(), l.d.stopping.Load()
+	if u == l.setup && stopping == l.stopping {
+		return
+	}
+	if u != l.setup {
+		l.core.Configure(l.now, u.config)
+		select {
+		case <-l.plans:
+		default:
+		}
+		l.plans <- u.config.Plan
+	}
+	l.setup, l.stopping = u, stopping
+	l.core.Do(l.now, &core.Hello{Worker: l.d.id, Jobs: u.handled, Local: true, Stopping: stopping})
+}
+
+// applyBacklog applies calls in order. While the store is unreachable, or a full
+// commit is waiting, they stay unapplied: one that times out then has done nothing.
+func (l *loop) applyBacklog() {
+	kept := l.backlog[:0]
+	held := !l.health.Store.Reachable
+	for _, c := range l.backlog {
+		if held = held || l.core.Saturated(); held && c.manner&urgent == 0 {
+			kept = append(kept, c)
+		} else if c.stage.CompareAndSwap(queued, taken) || c.stage.Load() == taken {
+			l.apply(c)
+		}
+	}
+	clear(l.backlog[len(kept):])
+	l.backlog = kept
+}
+
+func (l *loop) apply(c *call) {
+	switch {
+	case !l.core.Do(l.now, c.command):
+		l.ongoing = append(l.ongoing, c)
+	case c.manner&parking != 0 && l.park(c):
+	default:
+		l.applied = append(l.applied, c)
+	}
+}
+
+// hurry answers a batch's urgent calls without waiting for it.
+func (l *loop) hurry(b *batch) {
+	for ; b != nil; b = b.replaces {
+		b.calls = slices.DeleteFunc(b.calls, func(c *call) bool {
+			if c.manner&urgent == 0 {
+				return false
+			}
+			l.answerEarly(c)
+			return true
+		})
+	}
+}
+
+func (l *loop) answerEarly(c *call) {
+	if stats, ok := c.command.(*core.Stats); ok {
+		stats.Stats.Totals, stats.Stats.Store = l.totals, l.health.Store
+	}
+	c.answer(nil)
+}
+
+// land takes the journal's word on the commit under way.
+func (l *loop) land(lost bool) {
+	b := l.flying
+	l.now = l.d.now()
+	if lost {
+		l.core.Notify(task.NoticeRewritten, "The store lost commits, as after a flush or a failover. It was rewritten from memory.")
+		l.core.TakeAll(&l.gathering.changes)
+		l.gathering.replaces, l.spare = b, new(batch)
+		l.launch()
+		return
+	}
+	l.refresh()
+	if b.replaces != nil {
+		l.settle(b.replaces)
+		l.watchers.cutOffAll("the store was rewritten")
+	}
+	l.settle(b)
+	if l.flying, l.spare = nil, b; b.replaces != nil {
+		l.spare = new(batch)
+	}
+}
+
+// settle does what had to wait for a commit.
+func (l *loop) settle(b *batch) {
+	l.totals = b.changes.Totals
+	for _, start := range b.changes.Starts {
+		if assignment, ok := l.core.Launch(l.now, start); ok {
+			l.d.pool.start(&assignment)
+		}
+	}
+	for _, halt := range b.changes.Halts {
+		l.d.pool.halt(halt.Ref)
+	}
+	l.watchers.publish(b)
+	for _, c := range b.calls {
+		c.answer(nil)
+	}
+	clear(b.calls)
+	b.calls = b.calls[:0]
+}
+
+// tidy is the slow upkeep, once a tick.
+func (l *loop) tidy() {
+	l.backlog = slices.DeleteFunc(l.backlog, (*call).givenUp)
+	l.watchers.sweep(l.now)
+	l.core.SetWatched(l.watchers.wantReady())
+	for _, notice := range l.core.Notices() {
+		if notice.Time.After(l.noticed) {
+			l.noticed = notice.Time
+			l.d.log.Warn("notice", "kind", notice.Kind, "message", notice.Message)
+		}
+	}
+}
+
+// handBack gives the unanswered calls to the next term, or fails those that must not be applied twice.
+func (l *loop) handBack() {
+	var begun []*call
+	for b := l.flying; b != nil; b = b.replaces {
+		begun = slices.Concat(b.calls, begun)
+	}
+	var kept []*call
+	for _, c := range slices.Concat(begun, l.gathering.calls, l.ongoing, l.watchers.handBack()) {
+		if c.manner&repeatable != 0 {
+			kept = append(kept, c)
+		} else {
+			c.answer(task.Errorf(ErrUnavailable, "the leader changed before it could answer"))
+		}
+	}
+	l.d.inbox.putBack(append(kept, l.backlog...))
+}
