@@ -44,7 +44,8 @@ func (e *csvEncoder) row(cells []source.Cell) error {
 	if len(line) == 0 {
 		line = append(line, `""`...) // readers skip a blank line
 	}
-	e.line = append(line, '\r', '\n')
+	line = append(line, '\r', '\n')
+	e.line = line
 	_, err := e.out.Write(e.line)
 	return err
 }
