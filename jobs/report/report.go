@@ -3,12 +3,14 @@ package report
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/task"
 	"github.com/weir/weir/jobs/files"
 	"github.com/weir/weir/jobs/source"
@@ -53,6 +55,15 @@ func (j *Job) CheckTenant(name string) error {
 		return fmt.Errorf("filename: %w", err)
 	}
 	return j.script.CheckTenant(name)
+}
+
+// Handle is the job's dispatcher.Handler. The task's result is a [Result].
+func (j *Job) Handle(ctx context.Context, run *dispatcher.Run[json.RawMessage]) error {
+	result, err := j.Make(ctx, source.InputOf(run), func(sheet string, rows int64) { run.Progress(sheet, rows, 0) })
+	if err != nil {
+		return err
+	}
+	return run.SetResult(result)
 }
 
 // Make writes and publishes one report. It tells progress, which may be nil, the rows so far.

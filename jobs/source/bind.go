@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/task"
 	"github.com/weir/weir/jobs/template"
 )
@@ -20,6 +21,15 @@ type Input struct {
 	Payload        json.RawMessage
 	// Predecessors is called if the SQL reads @steps. It may be nil.
 	Predecessors func(context.Context) ([]task.Task, error)
+}
+
+// InputOf returns the Input of a running task.
+func InputOf(run *dispatcher.Run[json.RawMessage]) Input {
+	return Input{
+		Vars:   template.VarsOf(run.Execution),
+		Schema: run.TenantOptions.Schema, Source: run.TenantOptions.Source,
+		Payload: run.Payload, Predecessors: run.Predecessors,
+	}
 }
 
 // ownNames are the names that only weir gives a value, with their kinds. They

@@ -3,9 +3,11 @@ package sqlexec
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
+	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/jobs/internal/setting"
 	"github.com/weir/weir/jobs/source"
 )
@@ -66,6 +68,15 @@ func New(o Options, sources *source.Set) (*Job, error) {
 		return nil, err
 	}
 	return j, nil
+}
+
+// Handle is the job's dispatcher.Handler. The task's result is a [Result].
+func (j *Job) Handle(ctx context.Context, run *dispatcher.Run[json.RawMessage]) error {
+	result, err := j.Exec(ctx, source.InputOf(run))
+	if err != nil {
+		return err
+	}
+	return run.SetResult(result)
 }
 
 // Exec runs the statements for one task, and commits.

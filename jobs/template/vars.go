@@ -11,6 +11,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -30,6 +31,14 @@ type Vars struct {
 	Params map[string]string
 	// Extra holds the caller's own names. They win over Params.
 	Extra map[string]string
+}
+
+// VarsOf returns the Vars of a running task.
+func VarsOf(run *dispatcher.Execution) Vars {
+	return Vars{
+		Task: run.ID, Job: run.Job, Tenant: run.Tenant, Schedule: run.Schedule,
+		Slot: run.Slot, Period: run.Period, Zone: run.Zone, Params: run.TenantOptions.Params,
+	}
 }
 
 var builtins = map[string]func(Vars) (string, error){

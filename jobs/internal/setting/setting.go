@@ -4,17 +4,11 @@ package setting
 import (
 	"fmt"
 	"strings"
+
+	"github.com/weir/weir/dispatcher"
 )
 
 // Errorf returns an error about the key of weir.yaml at a dotted path.
 func Errorf(path, format string, args ...any) error {
-	return &keyError{strings.Split(path, "."), fmt.Errorf(format, args...)}
+	return &dispatcher.SettingError{Path: strings.Split(path, "."), Err: fmt.Errorf(format, args...)}
 }
-
-type keyError struct {
-	path []string
-	err  error
-}
-
-func (e *keyError) Error() string { return strings.Join(e.path, ".") + ": " + e.err.Error() }
-func (e *keyError) Unwrap() error { return e.err }
