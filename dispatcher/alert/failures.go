@@ -74,6 +74,9 @@ func (m *Monitor) watchFailures(ctx context.Context) {
 			current, seen = l, ended
 		}
 		m.mu.Lock()
+		if wall := now.Round(0); l.Failures.After(wall) { // the clock was set back, or the last leader's was ahead
+			l.Failures = wall.Add(-lookBack)
+		}
 		from := l.Failures
 		if due.IsZero() {
 			l.Causes = slices.DeleteFunc(l.Causes, func(c toldCause) bool { return now.Sub(c.Last) > forgetCause })

@@ -78,3 +78,13 @@ func TestASilencedJobDoesNotHideAnother(t *testing.T) {
 		r.hears(t, hour)
 	})
 }
+
+func TestFailuresAreToldAfterALeaderWhoseClockWasAhead(t *testing.T) {
+	scripted(t, func(t *testing.T, w *world, r *room) {
+		w.memory["alerts"] = fmt.Appendf(nil, `{"failures": %q}`, time.Now().Add(hour).Format(time.RFC3339))
+		watch(t, w, r.options)
+		time.Sleep(2 * second)
+		w.fail("report", "", "boom")
+		r.hears(t, 30*second, "boom")
+	})
+}

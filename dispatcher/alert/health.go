@@ -57,9 +57,10 @@ func (m *Monitor) observeHealth(h task.Health, hold time.Duration) []entry {
 	defer m.mu.Unlock()
 	switch {
 	case h.Role == task.Stopped:
+	case h.Role == task.Starting && h.Store.Reachable: // the store has not been heard from yet
 	case h.Store.Reachable:
 		m.observeLocked(RuleStore, nil)
-	case h.Store.Error != "":
+	default:
 		m.observeLocked(RuleStore, []Condition{{
 			Key: RuleStore.Key(), Severity: Critical, Local: true, hold: hold, Page: "/system",
 			Summary:  "the store is unreachable, so no task is accepted or started",

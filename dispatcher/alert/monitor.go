@@ -21,8 +21,9 @@ const (
 	// callTimeout bounds one round of calls to the dispatcher.
 	callTimeout = 30 * time.Second
 	// lastCall is how long messages get at shutdown, and then the last save.
-	lastCall  = 2 * time.Second
-	maxRaised = 1000
+	lastCall = 2 * time.Second
+	// maxRaised keeps the state within what Remember takes.
+	maxRaised = 200
 )
 
 // Source is the part of a *dispatcher.Dispatcher that a Monitor uses.
@@ -203,7 +204,8 @@ func (m *Monitor) postLocked(a announcement) {
 
 // Raise reports a condition that the Monitor cannot see for itself. It fires
 // until Clear; raising its key again only updates the words. After a restart,
-// raise what still holds within a minute: the rest is then resolved.
+// raise what still holds within a minute: the rest is then resolved. Past 200
+// at once, a condition is only logged.
 func (m *Monitor) Raise(c Condition) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -123,13 +123,17 @@ func TestAnOutageIsResolvedEvenAfterARestart(t *testing.T) {
 		w.storeUp(false)
 		r.hears(t, 3*second, "store is unreachable … connection refused")
 		stop()
+		w.set(func() { w.health.Role, w.health.Store.Reachable = task.Starting, true })
 		m, stop := watch(t, w, r.options)
+		r.hears(t, 10*second)
+		w.storeUp(false)
 		r.hears(t, minute)
 		if got := active(t, m); got != "store" {
 			t.Errorf("active: %q", got)
 		}
 		stop()
 		w.storeUp(true)
+		w.set(func() { w.health.Role = task.Leader })
 		watch(t, w, r.options)
 		r.hears(t, minute, "RESOLVED prod: the store is reachable")
 	})
@@ -231,11 +235,11 @@ func TestADeadChannelDelaysNoOtherAndItsSuccessorGetsTheBacklog(t *testing.T) {
 		m, _ := watch(t, w, r.options)
 		w.press(0, task.PressureFull)
 		r.hears(t, second, "is full")
-		for i := range 300 {
+		for i := range 200 {
 			m.Raise(alert.Condition{Key: fmt.Sprint("own/", i), Summary: "trouble"})
 			time.Sleep(2 * second)
 		}
-		if got := m.Channels()[0]; got.Queued != 101 || got.Dropped != 200 || got.Sent != 0 || got.Error == "" {
+		if got := m.Channels()[0]; got.Queued != 101 || got.Dropped != 100 || got.Sent != 0 || got.Error == "" {
 			t.Errorf("got %+v", got)
 		}
 		r.options.Channels = map[string]notify.Sender{"dead": open(t, mended.Chat)}

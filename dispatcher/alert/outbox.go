@@ -102,7 +102,11 @@ func (o *outbox) undelivered() []letter {
 	if o.stats.Error == "" {
 		return nil
 	}
-	return o.heldLocked()
+	held := o.heldLocked()
+	if len(held) > 1+mergeAbove {
+		return []letter{held[0], merge(held[1:])}
+	}
+	return held
 }
 
 func (o *outbox) snapshot() ChannelStats {

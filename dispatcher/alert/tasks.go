@@ -169,7 +169,12 @@ func (sc *scanner) late(ctx context.Context, s *settings, stats *task.Stats) ([]
 	return found, nil
 }
 
-func spoken(reason string) string { return strings.ReplaceAll(reason, "_", " ") }
+func spoken(reason string) string {
+	if task.Reason(reason) == task.ReasonBehind {
+		return "behind other tasks"
+	}
+	return strings.ReplaceAll(reason, "_", " ")
+}
 
 // unfired finds schedules that let a slot pass. It keeps sc.schedules fresh for pastDeadline too.
 func (sc *scanner) unfired(ctx context.Context, _ *settings, _ *task.Stats) ([]Condition, error) {
