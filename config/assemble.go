@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 
 	"github.com/weir/weir/config/internal/strict"
@@ -123,9 +122,8 @@ func (j Job) build(parts Parts) (dispatcher.Handler, SQLJob, error) {
 		for i, step := range j.Steps {
 			steps[i] = dispatcher.WorkflowStep{Name: cmp.Or(step.Name, step.Job), Job: step.Job, After: step.After, Payload: step.Payload}
 		}
-		if handler, err = dispatcher.Workflow(steps); err != nil {
-			err = fmt.Errorf("steps: %w", err)
-		}
+		handler, err = dispatcher.Workflow(steps)
+		err = under(strict.Path{"steps"}, err)
 	}
 	return handler, nil, err
 }

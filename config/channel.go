@@ -49,7 +49,7 @@ type Route struct {
 
 // Delivery is the "delivery" section.
 type Delivery struct {
-	RedirectTo    string        `yaml:"redirect_to" doc:"Sends everything to this mail address instead, for tests."`
+	RedirectTo    string        `yaml:"redirect_to" doc:"Sends everything to this mail address or channel instead, for tests."`
 	MaxAttachment Size          `yaml:"max_attachment" doc:"A larger file is linked, not attached. Default 10MiB."`
 	LinkExpiry    time.Duration `yaml:"link_expiry" doc:"How long a link works. Default 7d."`
 }

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/weir/weir/config/internal/problem"
 	"github.com/weir/weir/config/internal/strict"
@@ -17,27 +15,22 @@ import (
 	"github.com/weir/weir/dispatcher/schedule"
 )
 
-// keyPrefix matches the key with which the jobs start an error about their options.
-var keyPrefix = regexp.MustCompile(`^([a-z_]+(?:\.[^:]+)?): `)
-
 // under gives each error of another package its whole path, from that of the section it checked.
 func under(section strict.Path, err error) error {
 	var placed []error
 	for _, err := range split(err) {
-		path, message := section, err.Error()
+		path, cause := locate(err)
 		if option, ok := errors.AsType[*notify.OptionError](err); ok {
-			path, message = section.With(option.Key), option.Problem
-		} else if key := keyPrefix.FindStringSubmatch(message); key != nil {
-			path, message = section.With(strings.Split(key[1], ".")...), message[len(key[0]):]
+			path, cause = strict.Path{option.Key}, errors.New(option.Problem)
 		}
-		placed = append(placed, &dispatcher.SettingError{Path: path, Err: errors.New(message)})
+		placed = append(placed, &dispatcher.SettingError{Path: section.With(path...), Err: cause})
 	}
 	return errors.Join(placed...)
 }
 
 // split takes apart what errors.Join put together.
 func split(err error) []error {
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // only the outermost counts
+	joined, ok := err.(interface{ Unwrap() []error })
 	switch {
 	case err == nil:
 		return nil

@@ -78,7 +78,7 @@ func ParseTime(text, zoneName string) (first, last time.Time, err error) {
 	if text == "" {
 		return first, last, nil
 	}
-	spaced := strings.Replace(strings.TrimSpace(text), "T", " ", 1)
+	spaced := strings.NewReplacer("T", " ", "/", "-").Replace(strings.TrimSpace(text))
 	for _, layout := range []string{"2006-1-2 15:04:05Z07:00", "2006-1-2 15:04Z07:00"} {
 		if t, err := time.Parse(layout, spaced); err == nil {
 			return t, t, nil

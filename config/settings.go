@@ -73,17 +73,20 @@ func (c *Config) ConfigureSources(set *source.Set, capacities map[string]int) er
 	}
 	sources := make(map[string]source.Options, len(c.Sources))
 	for name, s := range c.Sources {
-		o := source.Options{URL: s.URL, Dir: filepath.Dir(c.Path)}
-		counted := map[string]bool{}
-		for _, j := range c.Jobs {
-			if lane := cmp.Or(j.Lane, task.DefaultLane); j.UsesSQL() && (j.Source == name || ofTenants[name]) && !counted[lane] {
-				counted[lane] = true
-				o.PoolSize += capacities[lane]
-			}
-		}
-		sources[name] = o
+		sources[name] = source.Options{URL: s.URL, Dir: filepath.Dir(c.Path), PoolSize: c.poolSize(name, ofTenants[name], capacities)}
 	}
 	return set.Configure(sources, places)
+}
+
+func (f *File) poolSize(source string, ofTenants bool, capacities map[string]int) (size int) {
+	counted := map[string]bool{}
+	for _, j := range f.Jobs {
+		if lane := cmp.Or(j.Lane, task.DefaultLane); j.UsesSQL() && (j.Source == source || ofTenants) && !counted[lane] {
+			counted[lane] = true
+			size += capacities[lane]
+		}
+	}
+	return size
 }
 
 // OpenStore opens the embedded store, or returns a Redis store that has yet to connect.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/weir/weir/config/internal/problem"
 	"github.com/weir/weir/config/internal/strict"
 	"github.com/weir/weir/config/internal/table"
@@ -161,7 +163,7 @@ func splitList(cell string) []string {
 var decimalComma = regexp.MustCompile(`^\d+,\d\d?$`)
 
 func positive(cell string) (float64, error) {
-	if decimalComma.MatchString(cell) {
+	if cell = width.Narrow.String(cell); decimalComma.MatchString(cell) {
 		cell = strings.Replace(cell, ",", ".", 1)
 	}
 	n, err := strict.ParseNumber(cell)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/weir/weir/config/internal/problem"
@@ -13,6 +14,12 @@ import (
 // Max is the most tenants in one list.
 const Max = 1_000_000
 
+// What stands under a table would otherwise be taken for a tenant, and be sent reports.
+var (
+	totals = []string{"total", "totals", "total:", "grandtotal", "sum", "合计", "总计"}
+	note   = regexp.MustCompile(`\s|^[^\pL\pN]`)
+)
+
 // ReadCSV reads a CSV file whose columns may override the given schedules. An
 // error is about the whole file, and names it.
 func ReadCSV(file string, data []byte, schedules []string) ([]Row, error) {
@@ -20,6 +27,9 @@ func ReadCSV(file string, data []byte, schedules []string) ([]Row, error) {
 	err := table.Read(file, data, func(cells []string) bool { return nameColumn(cells) >= 0 }, l.add)
 	if errors.Is(err, table.ErrNoStart) {
 		err = problem.At(problem.Place{File: file}, "found no header row; %s", needsName)
+	}
+	if n := len(l.rows); n > 1 && slices.Contains(totals, table.Key(l.rows[n-1].Name)) {
+		l.rows[n-1].Fault = errors.New("the last row looks like a total; delete it or, if it is a tenant, move it up")
 	}
 	return l.result(err)
 }
@@ -65,6 +75,9 @@ func (l *list) add(row table.Row) bool {
 		// Two exports were joined end to end.
 	default:
 		tenant, fault := l.header.read(row.Cells)
+		if len(l.header.titles) > 1 && len(row.Cells) == 1 && !row.Separated && note.MatchString(row.Cells[0]) {
+			fault = errors.New("the row looks like a note; delete it or, if it is a tenant, add its other cells")
+		}
 		if first, seen := l.index[tenant.Name]; seen && tenant.Name != "" {
 			// Neither row can be trusted over the other.
 			earlier := &l.rows[first]

@@ -106,6 +106,18 @@ func TestBadRowSpoilsOnlyItself(t *testing.T) {
 	}
 }
 
+func TestWhatStandsUnderTheTableIsNoTenant(t *testing.T) {
+	for footer, want := range map[string]string{"Total,3": "looks like a total", "(2 rows)": "looks like a note", "---": "looks like a note"} {
+		rows, err := tenants.ReadCSV("tenants.csv", []byte("tenant,share\nAcme Corp,\nb\n"+footer), nil)
+		if err != nil || rows[0].Fault != nil || rows[1].Fault != nil {
+			t.Fatalf("%q: got %+v, %v", footer, rows, err)
+		}
+		if fault := rows[2].Fault; fault == nil || !strings.Contains(fault.Error(), want) {
+			t.Errorf("%q: got %v, want %q", footer, fault, want)
+		}
+	}
+}
+
 func FuzzReadCSV(f *testing.F) {
 	f.Add("Title\ntenant;share;evening.at\n007;1,5;{9:00}\n")
 	f.Add("id\tplan\r\na\t\"x\ny\"\r\n")

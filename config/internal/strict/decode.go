@@ -63,7 +63,7 @@ func (d *Document) decode(node *yaml.Node, path Path, into reflect.Value, rules 
 		for i, item := range list {
 			at := path
 			if node.Kind == yaml.SequenceNode {
-				at = append(path, strconv.Itoa(i))
+				at = append(at, strconv.Itoa(i))
 			}
 			if item = resolve(item); isNull(item) && item.Value != "" && t.Elem().Kind() == reflect.String {
 				d.scalar(item, at, into.Index(i), rules) // an argument such as ~ is text
@@ -159,7 +159,7 @@ func (d *Document) kind(entries []entry, fields []field) (string, bool) {
 	}
 	text, _ := d.expand(entries[e].value.Value)
 	kind := strings.ToLower(strings.TrimSpace(text))
-	return kind, slices.Contains(fields[f].enum, kind)
+	return kind, kind == "" || slices.Contains(fields[f].enum, kind)
 }
 
 // text returns a scalar with its variables expanded.

@@ -104,14 +104,17 @@ func (d *Document) syntaxProblem(data []byte, err error) problem.Problem {
 		message += fmt.Sprintf(" (%s from line %d)", fault.ContextMsg, fault.ContextMark.Line)
 	}
 	var line []byte
-	if lines := bytes.SplitN(data, []byte("\n"), place.Line+1); place.Line > 0 && place.Line <= len(lines) {
-		line = lines[place.Line-1]
+	lines := bytes.SplitN(data, []byte("\n"), place.Line+1)
+	if lines = lines[:min(len(lines), place.Line)]; len(lines) > 0 {
+		line = lines[len(lines)-1]
 	}
 	switch {
 	case fault.Stage == yaml.ReaderStage:
 		message += "; save the file as UTF-8 text"
 	case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
 		message += "; indent with spaces, not tabs"
+	case bytes.Contains(bytes.Join(lines[max(0, len(lines)-2):], nil), []byte("\u00a0")):
+		message += "; replace the no-break space near here with a plain one"
 	case fault.Stage != "" && bytes.ContainsAny(line, "$*@"):
 		message += `; put quotes around a value that holds ${...} or starts with * or @`
 	}

@@ -13,6 +13,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/text/width"
+
 	"github.com/weir/weir/config/internal/problem"
 )
 
@@ -27,6 +29,8 @@ const (
 type Row struct {
 	Line  int
 	Cells []string
+	// Separated says that the row has a separator, if only before empty cells.
+	Separated bool
 }
 
 // Key reduces a column's name to what identifies it: "Max Running" is maxrunning.
@@ -36,7 +40,7 @@ func Key(name string) string {
 			return -1
 		}
 		return unicode.ToLower(r)
-	}, name)
+	}, width.Fold.String(name))
 }
 
 // ErrNoStart means that no row near the top of the file could start the table.
@@ -121,6 +125,7 @@ func next(reader *csv.Reader) (Row, error) {
 			return Row{}, err
 		}
 		line, _ := reader.FieldPos(0)
+		separated := len(cells) > 1
 		for i, cell := range cells {
 			cells[i] = strings.TrimSpace(cell)
 		}
@@ -131,7 +136,7 @@ func next(reader *csv.Reader) (Row, error) {
 		case len(cells) > MaxColumns:
 			return Row{Line: line}, errors.New("the row has too many cells")
 		case len(cells) > 0:
-			return Row{Line: line, Cells: slices.Clip(cells)}, nil
+			return Row{Line: line, Cells: slices.Clip(cells), Separated: separated}, nil
 		}
 	}
 }
