@@ -91,7 +91,7 @@ func overlay(top, base JobOptions) JobOptions {
 		TenantRate: cmp.Or(top.TenantRate, base.TenantRate), SubmitRate: cmp.Or(top.SubmitRate, base.SubmitRate),
 		Window: cmp.Or(top.Window, base.Window), Downstream: cmp.Or(top.Downstream, base.Downstream),
 		Jitter: cmp.Or(top.Jitter, base.Jitter), ExpiresAfter: cmp.Or(top.ExpiresAfter, base.ExpiresAfter),
-		OnFull: cmp.Or(top.OnFull, base.OnFull), TenantSubmit: top.TenantSubmit || base.TenantSubmit,
+		OnFull: cmp.Or(top.OnFull, base.OnFull), TenantSubmit: top.TenantSubmit || base.TenantSubmit, Broadcast: top.Broadcast || base.Broadcast,
 		OnSuccess: cmp.Or(top.OnSuccess, base.OnSuccess), OnFailure: cmp.Or(top.OnFailure, base.OnFailure),
 	}
 }

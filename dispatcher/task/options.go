@@ -59,6 +59,10 @@ type JobOptions struct {
 	// TenantSubmit lets a tenant's token submit the job over HTTP.
 	TenantSubmit bool
 
+	// Broadcast runs each task once on every replica that has the handler, as a
+	// child whose step is the replica's id. The task fails if any of them does.
+	Broadcast bool
+
 	// OnSuccess and OnFailure name a job to run, for the same tenant and period,
 	// when a task succeeds or has failed for good. That task is made in the same
 	// commit, and has the ended one as its only predecessor.

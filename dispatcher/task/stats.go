@@ -164,10 +164,15 @@ type Pause struct {
 
 // Replica is a process that runs tasks.
 type Replica struct {
-	ID      string   `json:"id"`
-	Leader  bool     `json:"leader"`
-	Running int      `json:"running"`
-	Jobs    []string `json:"jobs"`
+	ID     string `json:"id"`
+	Host   string `json:"host"`
+	Leader bool   `json:"leader"`
+	// Config identifies its settings. The leader's are the ones in force.
+	Config  string `json:"config"`
+	Running int    `json:"running"`
+	// MaxRunning is the most tasks that it takes at once; zero is no limit.
+	MaxRunning int      `json:"max_running,omitempty"`
+	Jobs       []string `json:"jobs"`
 	// Stopping marks one that takes no new tasks.
 	Stopping bool      `json:"stopping,omitempty"`
 	LastSeen time.Time `json:"last_seen"`
