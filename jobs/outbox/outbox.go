@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -126,6 +127,8 @@ func check(r task.Request) error {
 		return task.Errorf(task.ErrInvalid, "the request names no job")
 	case len(r.Payload) > task.MaxPayload:
 		return task.Errorf(task.ErrTooLarge, "the payload has %d bytes; the limit is %d", len(r.Payload), task.MaxPayload)
+	case !utf8.Valid(r.Payload):
+		return task.Errorf(task.ErrInvalid, "the payload is not UTF-8")
 	case max(len(r.Job), len(r.Tenant), len(r.UniqueKey), len(r.IdempotencyKey)) > task.MaxName:
 		return task.Errorf(task.ErrTooLarge, "a job, tenant or key may have %d bytes at most", task.MaxName)
 	case r.Delay < 0 || time.Duration(r.Delay) > task.MaxDelay:
