@@ -78,6 +78,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	group("Set up and run:",
+		a.demoCommand(),
 		a.initCommand(),
 		a.checkCommand(),
 		a.serveCommand(),

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/cmd/cli/internal/demo"
+)
+
+func (a *app) demoCommand() *cobra.Command {
+	var o demo.Options
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "See the 17:00 flood on sample data, with nothing to install",
+		Example: `  weir demo
+  weir demo --serve              keep the dashboard up, with a flood each minute`,
+		Args: operands,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if o.Tenants < demo.MinTenants || o.Tenants > demo.MaxTenants {
+				return usagef("--tenants must be from %d to %d", demo.MinTenants, demo.MaxTenants)
+			}
+			if o.Serve {
+				o.Listen = cmp.Or(o.Listen, defaultAddress)
+			}
+			o.Listen = cmp.Or(o.Listen, "127.0.0.1:0")
+			return demo.Run(cmd.Context(), a.out, o)
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&o.Serve, "serve", false, "keep running, with the dashboard up")
+	flags.StringVar(&o.Listen, "listen", "", "the dashboard's `address` (default "+defaultAddress+" with --serve)")
+	flags.StringVar(&o.Dir, "dir", "weir-demo", "the `folder` in which each run makes one of its own")
+	flags.IntVar(&o.Tenants, "tenants", 300, "how many tenants want a report")
+	return cmd
+}
+
+const defaultAddress = "127.0.0.1:7700"
