@@ -84,6 +84,7 @@ jobs:
     expires_after: 1d
     on_full: Overflow
     downstream: ai
+    broadcast: true
   copy: {<<: *limits, weight: 1}
   orders: {type: Report, source: main, query: select @tenant}
 tenants:
@@ -107,7 +108,7 @@ schedules:
 		Lane: "bulk", Priority: task.High, Weight: 2, Timeout: time.Minute, MaxRunning: 5, TenantSubmit: true, Window: "22:00-06:00",
 		Retry: task.RetryPolicy{Attempts: 3, Backoff: time.Second, MaxBackoff: 2 * time.Second, GiveUpAfter: time.Hour},
 		Rate:  task.Rate{Count: 2, Per: time.Second}, TenantRate: task.Rate{Count: 1, Per: time.Second}, SubmitRate: task.Rate{Count: 2, Per: time.Minute},
-		ExpiresAfter: 24 * time.Hour, OnFull: task.Overflow, Downstream: "ai",
+		ExpiresAfter: 24 * time.Hour, OnFull: task.Overflow, Downstream: "ai", Broadcast: true,
 	}
 	lighter := invoice
 	lighter.Weight = 1

@@ -43,6 +43,7 @@ type Job struct {
 	ExpiresAfter time.Duration `yaml:"expires_after" doc:"A task that has been due for this long is skipped."`
 	OnFull       task.OnFull   `yaml:"on_full" enum:"reject,overflow" doc:"What becomes of a submission when the lane is at max_depth. Default reject."`
 	Downstream   string        `yaml:"downstream" doc:"Whose limits and breaker it shares. Left out: its source or host."`
+	Broadcast    bool          `yaml:"broadcast" doc:"Runs each task once on every replica."`
 	OnSuccess    string        `yaml:"on_success" doc:"A job to run for the same tenant and period after a success."`
 	OnFailure    string        `yaml:"on_failure" doc:"A job to run after a task has failed for good."`
 	Notify       []Notice      `yaml:"notify" doc:"Tells the tenant how a task ended."`
@@ -124,7 +125,7 @@ func (j Job) options(name string) task.JobOptions {
 		Lane: j.Lane, Priority: j.Priority, Weight: j.Weight, Timeout: j.Timeout, Retry: task.RetryPolicy(j.Retry),
 		MaxRunning: j.MaxRunning, Rate: j.Rate, TenantRate: j.TenantRate, SubmitRate: j.SubmitRate, Window: j.Window,
 		Downstream: downstream, Jitter: j.Jitter, ExpiresAfter: j.ExpiresAfter, OnFull: j.OnFull,
-		TenantSubmit: j.TenantSubmit, OnSuccess: j.OnSuccess, OnFailure: j.OnFailure,
+		TenantSubmit: j.TenantSubmit, Broadcast: j.Broadcast, OnSuccess: j.OnSuccess, OnFailure: j.OnFailure,
 	}
 }
 

@@ -101,6 +101,7 @@ func isolated(c *config.Config, dir string) *config.Config {
 	for name, j := range alone.Jobs {
 		j.Deliver, j.Notify, j.OnSuccess, j.OnFailure = nil, nil, "", ""
 		j.Window, j.Jitter, j.Rate, j.TenantRate, j.Retry.Attempts = "", 0, task.Rate{}, task.Rate{}, 1
+		j.Broadcast = false
 		alone.Jobs[name] = j
 	}
 	return &alone
