@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/weir/weir/dispatcher/schedule"
 	"github.com/weir/weir/dispatcher/task"
 	"github.com/weir/weir/jobs/redact"
@@ -22,7 +24,7 @@ const (
 
 var (
 	exportSuffix = regexp.MustCompile(`(_EXPORT_\d+)+$`)
-	notInName    = regexp.MustCompile(`[^\pL\pN_-]+`)
+	notInName    = regexp.MustCompile(`[^\pL\pM\pN_-]+`)
 	notInEnv     = regexp.MustCompile(`[^A-Z0-9]+`)
 )
 
@@ -89,7 +91,7 @@ func slug(text, fallback string) string {
 }
 
 func (f *file) add(from exported) {
-	original := exportSuffix.ReplaceAllString(from.JobName, "")
+	original := norm.NFC.String(exportSuffix.ReplaceAllString(from.JobName, ""))
 	e := &entry{file: f, from: from, name: slug(original, "job")}
 	f.entries = append(f.entries, e)
 	if from.Status.is("DELETED", 99) {
@@ -147,7 +149,7 @@ func (e *entry) convertLimits(processorLimit time.Duration) {
 	}
 }
 
-var nothing = regexp.MustCompile(`^([\s\[\]{},:0.]|"\w+"\s*:|null)*$`)
+var nothing = regexp.MustCompile(`^([\s\[\]{},:0."]|"\w+"\s*:|null)*$`)
 
 func (e *entry) noteDropped() {
 	from := e.from

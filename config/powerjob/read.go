@@ -54,18 +54,22 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 
 // is reports whether an enum has a value, by its name or by its number.
 func (s scalar) is(name string, code int) bool {
-	return strings.EqualFold(string(s), name) || string(s) == strconv.Itoa(code)
+	text := numeral(string(s))
+	return strings.EqualFold(text, name) || text == strconv.Itoa(code)
 }
 
 // number is a whole number, which Java may have written as a string.
 type number int64
 
 func (n *number) UnmarshalJSON(data []byte) error {
-	if text := strings.Trim(string(data), `"`); text != "" {
+	if text := numeral(string(data)); text != "" {
 		return json.Unmarshal([]byte(text), (*int64)(n))
 	}
 	return nil
 }
+
+// numeral takes off the quotes, spaces and ".0" that tools put around a whole number.
+func numeral(text string) string { return strings.TrimSuffix(strings.Trim(text, `" `), ".0") }
 
 // read returns the jobs of a file: one or a list, bare or in the API's envelope.
 func read(data []byte) ([]exported, error) {

@@ -21,6 +21,7 @@ import (
 	"github.com/weir/weir/dispatcher/dispatchertest"
 	"github.com/weir/weir/dispatcher/notify"
 	"github.com/weir/weir/dispatcher/notify/notifytest"
+	"github.com/weir/weir/dispatcher/schedule"
 	"github.com/weir/weir/dispatcher/task"
 	"github.com/weir/weir/jobs/deliver"
 	"github.com/weir/weir/jobs/files"
@@ -134,6 +135,21 @@ func TestEachRecipientGetsOneMailWithTheFile(t *testing.T) {
 			t.Errorf("got %+v", m)
 		}
 	}
+}
+
+func TestScheduledReportIsDescribedInItsSchedulesZone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hook := notifytest.NewChat(notify.Webhook)
+		job := deliver.Job{Deliver: []deliver.Target{{Channel: "hook", Subject: "Until {period_end}"}}}
+		r := start(t, channels{"hook": hook.Options()}, job, deliver.Settings{}, "", "")
+		settings := r.d.Settings()
+		settings.Schedules = []schedule.Schedule{{Name: "evening", Job: "orders", AllTenants: true, Timezone: "Europe/Berlin", When: schedule.When{At: []string{"17:00"}}}}
+		r.must(r.d.Configure(t.Context(), settings))
+		time.Sleep(24 * time.Hour)
+		if got := hook.Received(); len(got) != 1 || got[0].Subject != "Until 2000-01-01T17:00:00+01:00" || !strings.Contains(got[0].Text, "1999-12-31 17:00 CET to") {
+			t.Errorf("got %+v", got)
+		}
+	})
 }
 
 func TestRefusedRecipientIsRetriedAloneWithoutTheQuery(t *testing.T) {

@@ -121,14 +121,14 @@ func TestUnsafeValuesFailBeforeAnyRequest(t *testing.T) {
 	url := serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("got a request for %s", r.URL) })
 	host := strings.TrimPrefix(url.Reveal(), "http://")
 	for want, o := range map[string]httpcall.Options{
-		"lead elsewhere":   {URL: url + "/a/{payload.up}/b"},
-		"part of a host":   {URL: "http://{slashed}/"},
-		"line break":       {URL: url, Headers: headers{"X-Note": "{payload.lines}"}},
-		"put quotes":       {URL: url, Body: new(`[{payload.list}]`)},
-		"has no field":     {URL: url + "/{payload.absent}"},
-		"neither a param":  {URL: "{hook}"},
-		"is not an addres": {URL: "{slashed}"},
-		"may not call":     {URL: url, PublicOnly: true},
+		"lead elsewhere":    {URL: url + "/a/{payload.up}/b"},
+		"part of a host":    {URL: "http://{slashed}/"},
+		"line break":        {URL: url, Headers: headers{"X-Note": "{payload.lines}"}},
+		"put quotes":        {URL: url, Body: new(`[{payload.list}]`)},
+		"has no field":      {URL: url + "/{payload.absent}"},
+		"neither a param":   {URL: "{hook}"},
+		"is not an address": {URL: "{slashed}"},
+		"may not call":      {URL: url, PublicOnly: true},
 	} {
 		err := call(t, o, `{"up":"..","lines":"a\r\nX: b","list":"1,2","hook":"`+url.Reveal()+`"}`, params{"slashed": host + "/other"}).Err
 		if task.ClassOf(err) != task.ClassPermanent || !strings.Contains(err.Error(), want) {
