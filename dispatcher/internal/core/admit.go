@@ -252,7 +252,8 @@ func (m *Spawn) apply(c *Core) bool {
 	tasks, bytes := map[*lane]int{}, map[*lane]int64{}
 	for i := range m.Requests {
 		r := &m.Requests[i]
-		if c.tasks[r.ID] != nil {
+		if child := c.tasks[r.ID]; child != nil {
+			reclaim(parent, child)
 			continue
 		}
 		j, err := c.checkAgainstState(r, siblings)

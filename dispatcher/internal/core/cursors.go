@@ -249,12 +249,16 @@ func (c *Core) yieldPeriod(t *Task) {
 		return
 	}
 	k := c.schedules.byName[CursorName{t.Schedule, t.Tenant}]
-	if k == nil || k.group == nil || k.group.Schedule.Period != schedule.SinceLast {
+	if k == nil {
 		return
 	}
 	if k.PeriodEnd == t.PeriodEnd {
 		k.PeriodEnd = t.PeriodStart
 		c.saveCursor(k)
+		return
+	}
+	// The cursor may have no group yet: what expired during downtime goes before the plan is adopted.
+	if groups := c.schedules.named(t.Schedule); len(groups) == 0 || groups[0].Schedule.Period != schedule.SinceLast {
 		return
 	}
 	for _, next := range k.line {

@@ -21,7 +21,8 @@ type downstream struct {
 	throttles []*throttle
 	slowed    map[*throttle]struct{}
 	// suspect is the tenant that complained last, unless something has succeeded since.
-	suspect *tenant
+	suspect   *tenant
+	successes uint64
 }
 
 // throttle is an adaptive limit on a downstream in one lane, for one tenant or for all.
@@ -46,6 +47,8 @@ type throttle struct {
 const (
 	firstProbe = int64(time.Second)
 	lastProbe  = int64(30 * time.Second)
+	// longestRest bounds the wait that a downstream may ask for on behalf of all its tasks.
+	longestRest = time.Hour
 	// overloaded is the reported load that counts as a complaint.
 	overloaded = 0.9
 )
@@ -143,9 +146,19 @@ func (c *Core) saveThrottle(th *throttle) {
 
 // complain answers an Unavailable or a timeout from t, which still counts as running.
 // One tenant's complaints slow that tenant. When a second follows with no
-// success between, the downstream itself is to blame.
+// success between, the downstream itself is to blame; but never for a tenant
+// that keeps failing while others succeed.
 func (c *Core) complain(t *Task, cause string, wait time.Duration) {
 	d, owner := t.run.downstream, t.flow.tenant
+	if t.run.ordinal == 0 {
+		return
+	}
+	if since, failing := owner.failing[d]; !failing {
+		put(&owner.failing, d, d.successes)
+	} else if since < d.successes && owner.name != "" {
+		c.cut(c.throttle(d, t.lane, owner), t, cause, wait)
+		return
+	}
 	on := throttlesOn(t)
 	shared, own := on[0], on[1]
 	if shared != nil && t.run.ordinal <= shared.cut {
@@ -181,14 +194,17 @@ func (c *Core) cut(th *throttle, t *Task, cause string, wait time.Duration) {
 	th.cut, th.successes, th.cause = c.starts, 0, cause
 	if th.limit == 0 {
 		th.probeWait = min(max(2*th.probeWait, firstProbe), lastProbe)
-		th.probeAt = c.now + max(th.probeWait, int64(wait))
+		th.probeAt = c.now + max(th.probeWait, int64(min(wait, longestRest)))
 	}
 	c.saveThrottle(th)
 }
 
 // reward answers a success from t.
 func (c *Core) reward(t *Task) {
-	t.run.downstream.suspect = nil
+	d := t.run.downstream
+	d.suspect = nil
+	d.successes++
+	delete(t.flow.tenant.failing, d)
 	for _, th := range throttlesOn(t) {
 		if th == nil || th.limit == 0 && t.run.ordinal <= th.cut {
 			continue

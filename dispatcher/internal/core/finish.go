@@ -90,7 +90,10 @@ func (m *Finish) apply(c *Core) bool {
 		t.editTrail().ResultSize = int32(len(m.Result))
 		c.pending.detail(ResultKey(t.ID), m.Result)
 	}
-	c.charge(t, int64(m.Elapsed))
+	// A refusal keeps its estimate: were it cheap, tenants that fail would always go first, and take every probe.
+	if m.Class != task.ClassUnavailable || int64(m.Elapsed) > t.run.charged {
+		c.charge(t, int64(m.Elapsed))
+	}
 	class, message := m.Class, m.Error
 	switch {
 	case t.Stop >= StopReplace:
@@ -145,10 +148,10 @@ func (c *Core) closeAttempt(t *Task, class task.Class, message string) {
 	}
 }
 
-// succeed ends a task, unless it has children that its handler has not yet been called for.
+// succeed ends a task, unless it has children whose outcome its handler has not seen.
 func (c *Core) succeed(t *Task) {
 	children := t.family().Total
-	if children <= t.Reported {
+	if children <= t.Reported && !t.awaitsChildren() {
 		c.end(t, task.Succeeded, "")
 		return
 	}
@@ -232,10 +235,12 @@ func (c *Core) again(t *Task, message string, wait time.Duration) {
 	t.editTrail().Error, t.Stop = message, 0
 	if wait == 0 {
 		c.move(t, task.Ready)
-		return
+	} else {
+		t.RunAt = c.now + int64(wait)
+		c.move(t, task.Retrying)
 	}
-	t.RunAt = c.now + int64(wait)
-	c.move(t, task.Retrying)
+	// A relative may have been retried while it ran.
+	c.reconsider(t)
 }
 
 // backoff returns the wait after the nth failure: doubling from first up to

@@ -60,9 +60,19 @@ func (c *Core) link(t *Task) {
 	}
 	for _, id := range t.After {
 		t.linked()
-		if p := c.tasks[id]; p != nil {
+		// A younger task of that id was spawned anew after the real predecessor left history.
+		if p := c.tasks[id]; p != nil && p.Seq < t.Seq {
 			include(&p.linked().dependents, t)
 		}
+	}
+}
+
+// reclaim gives a parent that was spawned anew a child that outlived it in history.
+func reclaim(parent, child *Task) {
+	if child.Parent == parent.ID && child.linked().parent == nil {
+		child.links.parent = parent
+		include(&parent.linked().children, child)
+		parent.links.childStates[child.State]++
 	}
 }
 
@@ -76,6 +86,14 @@ func (c *Core) unlink(t *Task) {
 	}
 	for child := range t.links.children {
 		child.links.parent = nil
+	}
+	if t.State != task.Succeeded {
+		// It can never succeed now, so no other predecessor's retry may revive them.
+		for _, dependent := range inOrder(t.links.dependents) {
+			if !dependent.Cause.IsZero() {
+				c.blame(dependent, t)
+			}
+		}
 	}
 	for _, id := range t.After {
 		if p := c.tasks[id]; p != nil && p.links != nil {
@@ -132,6 +150,8 @@ func (t *Task) liveChildren() int {
 	return family.Total - family.Succeeded - family.Failed
 }
 
+func (t *Task) awaitsChildren() bool { return t.Reported > 0 && t.liveChildren() > 0 }
+
 // unmet returns a predecessor that ended badly, or else one that is still live.
 func (c *Core) unmet(t *Task) (found *Task) {
 	if t.Flags&FollowUp != 0 {
@@ -159,7 +179,7 @@ func (c *Core) tellRelatives(t *Task) {
 			c.chores.push(chore{task: child})
 		}
 	}
-	if parent := t.links.parent; parent != nil && parent.State == task.Blocked && parent.liveChildren() == 0 {
+	if parent := t.links.parent; parent != nil && parent.State.Waiting() && (parent.State == task.Blocked) != parent.awaitsChildren() {
 		c.chores.push(chore{task: parent})
 	}
 }
@@ -184,11 +204,14 @@ func (c *Core) reconsider(t *Task) {
 		c.cancel(t, fmt.Sprintf("its parent %s was cancelled", t.Parent))
 	case t.State == task.Blocked:
 		c.unblock(t)
-	case t.State == task.Skipped && !t.Cause.IsZero():
-		cause, p := c.tasks[t.Cause], c.unmet(t)
-		if p != nil && p.State.Ended() {
+	case t.State.Waiting() && (c.unmet(t) != nil || t.awaitsChildren()):
+		// What it had waited for was retried.
+		c.move(t, task.Blocked)
+		c.unblock(t)
+	case t.State == task.Skipped && c.tasks[t.Cause] != nil:
+		if p := c.unmet(t); p != nil && p.State.Ended() {
 			c.blame(t, p)
-		} else if cause != nil {
+		} else {
 			// If its key has been taken since, it stays skipped.
 			_ = c.revive(t, nil)
 		}
@@ -204,7 +227,7 @@ func (c *Core) unblock(t *Task) {
 	case p != nil && p.State.Ended():
 		c.blame(t, p)
 		c.end(t, task.Skipped, t.Error)
-	case p == nil && c.aheadInLine(t) == nil && (t.Reported == 0 || t.liveChildren() == 0):
+	case p == nil && c.aheadInLine(t) == nil && !t.awaitsChildren():
 		if t.CreatedAt != c.now { // it has waited, and is due only now
 			t.RunAt = max(t.RunAt, c.now)
 		}

@@ -14,6 +14,7 @@ type Restorer struct {
 	c        *Core
 	config   *Config
 	tasks    []*Task
+	unread   map[task.ID]bool
 	keys     map[KeyName]*Key
 	controls map[ControlKey]Control
 }
@@ -49,8 +50,10 @@ func (r *Restorer) Status(id task.ID, status Status) bool {
 	return t != nil
 }
 
-// Withdraw leaves out a task whose Status cannot be read, since it may already have run.
+// Withdraw leaves out a task that cannot be read in full, since it may already
+// have run. Those that wait for it are skipped.
 func (r *Restorer) Withdraw(id task.ID) {
+	put(&r.unread, id, true)
 	if t := r.c.tasks[id]; t != nil {
 		t.marks |= gone
 		delete(r.c.tasks, id)
@@ -86,20 +89,22 @@ func (r *Restorer) Core() *Core {
 
 	r.tasks = slices.DeleteFunc(r.tasks, func(t *Task) bool { return t.marks&gone != 0 })
 	sortTasks(r.tasks, func(t *Task) int64 { return int64(t.Seq) })
-	var ended, behind []*Task
+	var ended, parents, behind []*Task
 	for _, t := range r.tasks {
 		c.restore(t)
 		switch {
 		case t.State.Ended():
 			ended = append(ended, t)
-		case t.State == task.Blocked && t.Reported == 0:
-			// The head of a line is whichever task was let go, not the oldest.
-			behind = append(behind, t)
-		default:
+		case t.State != task.Blocked:
 			c.resume(t)
+		case t.Reported > 0:
+			parents = append(parents, t)
+		default:
+			behind = append(behind, t)
 		}
 	}
-	for _, t := range behind {
+	// The head of a line is whichever task was let go, not the oldest.
+	for _, t := range slices.Concat(parents, behind) {
 		c.resume(t)
 	}
 	sortTasks(ended, func(t *Task) int64 { return t.FinishedAt })
@@ -114,6 +119,11 @@ func (r *Restorer) Core() *Core {
 	for _, t := range r.tasks {
 		if t.State == task.Blocked || t.links != nil && (t.State.Live() || !t.Cause.IsZero()) {
 			c.chores.push(chore{task: t})
+		}
+	}
+	for _, t := range behind {
+		if i := slices.IndexFunc(t.After, func(id task.ID) bool { return r.unread[id] }); i >= 0 {
+			c.end(t, task.Skipped, "the record of its predecessor "+t.After[i].String()+" could not be read")
 		}
 	}
 	for _, record := range r.controls {

@@ -64,7 +64,7 @@ func Load(ctx context.Context, from store.Store, into *core.Restorer) ([]Damage,
 	}
 	// A task whose status is lost may already have run, so it is set aside whole.
 	for _, d := range l.damage {
-		if d.Space == store.Statuses && len(d.Key) == len(task.ID{}) {
+		if d.Space != store.State && len(d.Key) == len(task.ID{}) {
 			values, err := from.Get(ctx, store.Tasks, d.Key)
 			if err != nil {
 				return nil, err
