@@ -232,6 +232,8 @@ func (c *Core) depthRoom(t *Task) *task.Error {
 type Spawn struct {
 	Ref
 	Requests []task.Request
+	// Pinned has each child run only on the worker that its Step names.
+	Pinned bool
 
 	Err *task.Error
 }
@@ -261,6 +263,9 @@ func (m *Spawn) apply(c *Core) bool {
 			return true
 		}
 		t := c.build(r, j, parent, parent.Trace)
+		if m.Pinned {
+			t.Flags |= Pinned
+		}
 		tasks[t.lane]++
 		bytes[t.lane] += t.bytes()
 		if l := t.lane; l.live+tasks[l] > l.MaxTasks || l.bytes+bytes[l] > l.MaxBytes {

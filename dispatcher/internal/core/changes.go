@@ -192,23 +192,39 @@ func (c *Core) Take(out *Changes) {
 // record. Payloads and details that memory lacks are for the caller to copy.
 func (c *Core) TakeAll(out *Changes) {
 	c.Take(out)
-	fresh := make(map[task.ID]Change, len(out.Tasks))
-	all := make([]Change, 0, len(c.tasks))
-	for _, change := range out.Tasks {
-		if fresh[change.ID] = change; c.tasks[change.ID] == nil {
-			all = append(all, change)
+	fresh := out.Tasks
+	c.copyAll(out)
+	payloads := make(map[task.ID][]byte, len(fresh))
+	for _, change := range fresh {
+		if payloads[change.ID] = change.Payload; c.tasks[change.ID] == nil {
+			out.Tasks = append(out.Tasks, change)
+		}
+	}
+	for i := range out.Tasks {
+		if change := &out.Tasks[i]; change.Payload == nil {
+			change.Payload = payloads[change.ID]
 		}
 	}
 	for t := c.newest; t != nil; t = t.older {
-		change := Change{Snapshot: c.snapshot(t), WriteSpec: true}
-		if change.Payload == nil {
-			change.Payload = fresh[t.ID].Payload
-		}
 		t.marks &^= statusStored
-		all = append(all, change)
 	}
-	out.Tasks, out.Drops, out.Cursors = all, nil, nil
+}
+
+// Copy reads every record, newest task first, and changes nothing. Payloads and
+// details that memory lacks are for the caller to fetch.
+type Copy struct{ Changes Changes }
+
+func (m *Copy) apply(c *Core) bool {
+	c.copyAll(&m.Changes)
+	return true
+}
+
+func (c *Core) copyAll(out *Changes) {
+	out.Tasks, out.Drops, out.Cursors = make([]Change, 0, len(c.tasks)), nil, nil
 	out.Keys, out.Controls, out.Memos, out.Dropped = nil, nil, nil, new(c.dropped)
+	for t := c.newest; t != nil; t = t.older {
+		out.Tasks = append(out.Tasks, Change{Snapshot: c.snapshot(t), WriteSpec: true})
+	}
 	for _, k := range c.schedules.all {
 		if k.stored {
 			out.Cursors = append(out.Cursors, CursorChange{Cursor: k.Cursor})

@@ -91,7 +91,6 @@ func (c *Core) offer(l *lane) (next *Task, granted bool) {
 
 // start runs a task whose permits are taken.
 func (c *Core) start(t *Task) {
-	j := t.job
 	c.noteStart(t)
 	t.lane.noteLateness(c.now - t.RunAt)
 	t.Attempt++
@@ -101,7 +100,7 @@ func (c *Core) start(t *Task) {
 		t.editTrail().Progress = task.Progress{}
 	}
 	c.move(t, task.Running)
-	c.occupy(t, j.freestWorker())
+	c.occupy(t, c.workerFor(t))
 	c.starts++
 	t.run.ordinal = c.starts
 	c.charge(t, t.estimate())

@@ -81,8 +81,8 @@ func (c *Core) trim() {
 		if t == nil {
 			return
 		}
-		// A pinned task stays outside the lists until its last live relative ends.
-		if c.unfile(t); !t.pinned() {
+		// A kept task stays outside the lists until its last live relative ends.
+		if c.unfile(t); !t.kept() {
 			c.drop(t)
 		}
 	}

@@ -16,7 +16,7 @@ type hold struct {
 }
 
 // jobHold returns the first limit on all of a job's tasks in a lane.
-func (c *Core) jobHold(j *job, l *lane) hold {
+func (c *Core) jobHold(j *job, l *lane, pinned bool) hold {
 	d := j.downstream
 	switch {
 	case len(j.workers) == 0:
@@ -46,7 +46,7 @@ func (c *Core) jobHold(j *job, l *lane) hold {
 	if j.MaxRunning > 0 && j.running >= j.MaxRunning {
 		return hold{task.ReasonJobLimit, task.ScopeJob, 0}
 	}
-	if j.freestWorker() == nil {
+	if !pinned && j.freestWorker() == nil {
 		return hold{task.ReasonLaneFull, task.ScopeJob, 0}
 	}
 	return hold{}
@@ -84,7 +84,7 @@ func first(a, b hold) hold {
 
 // hold returns the first limit on a live task.
 func (c *Core) hold(t *Task) hold {
-	return first(c.jobHold(t.job, t.lane), c.tenantHold(t.job, t.flow))
+	return first(first(c.pinHold(t), c.jobHold(t.job, t.lane, t.pinned())), c.tenantHold(t.job, t.flow))
 }
 
 func (c *Core) parkNode(n *node, h hold) {
@@ -118,13 +118,18 @@ func (c *Core) parkQueue(q *queue, h hold) {
 func (c *Core) wakeJob(j *job) {
 	for _, s := range j.shares {
 		for p := task.High; p <= task.Low; p++ {
-			if n := &s.nodes[p]; n.parked {
-				n.parked = false
-				n.rank()
-			}
+			s.nodes[p].wake()
+			s.pinned[p].wake()
 		}
 	}
 	c.disarm(&j.wake)
+}
+
+func (n *node) wake() {
+	if n.parked {
+		n.parked = false
+		n.rank()
+	}
 }
 
 func (c *Core) wakeAllJobs() {

@@ -34,7 +34,8 @@ type job struct {
 type share struct {
 	lane  *lane
 	inUse int
-	nodes [task.Low + 1]node
+	// nodes has a node for each priority, and pinned one for pinned tasks, which need no worker with room.
+	nodes, pinned [task.Low + 1]node
 }
 
 // job returns the job of that name, making it if need be.
@@ -69,6 +70,7 @@ func (j *job) shareOf(l *lane) *share {
 	s := &share{lane: l}
 	for p := task.High; p <= task.Low; p++ {
 		s.nodes[p] = node{job: j, share: s, level: &l.levels[p]}
+		s.pinned[p] = node{job: j, share: s, level: &l.levels[p], pinned: true}
 	}
 	j.shares = append(j.shares, s)
 	return s

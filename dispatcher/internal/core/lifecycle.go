@@ -13,7 +13,7 @@ type Task struct {
 	job   *job
 	lane  *lane
 	flow  *flow  // while live
-	queue *queue // while ready, unless too heavy
+	queue *queue // while ready, unless set aside
 	run   *run   // while running
 	links *links // nil for a task with no relatives and no expiry
 
@@ -32,6 +32,7 @@ const (
 	statusStored                   // the store has a Status apart from that
 	counted                        // in its lane's depth
 	filed                          // in a history list
+	awaitsWorker                   // pinned and ready, but set aside until its worker says Hello
 	gone                           // dropped from history
 )
 
@@ -139,7 +140,10 @@ func (c *Core) activate(t *Task) {
 	if t.UniqueKey != "" {
 		c.unique[KeyName{t.Job, t.Tenant, t.UniqueKey}] = t
 	}
-	c.pinPredecessors(t, 1)
+	if t.pinned() {
+		include(&c.worker(t.Step).pinned, t)
+	}
+	c.keepPredecessors(t, 1)
 	c.joinLine(t)
 }
 
@@ -153,7 +157,10 @@ func (c *Core) deactivate(t *Task) {
 	if t.UniqueKey != "" {
 		delete(c.unique, KeyName{t.Job, t.Tenant, t.UniqueKey})
 	}
-	c.pinPredecessors(t, -1)
+	if t.pinned() {
+		delete(c.workers[t.Step].pinned, t)
+	}
+	c.keepPredecessors(t, -1)
 	c.leaveLine(t)
 }
 

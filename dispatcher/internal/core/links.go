@@ -114,8 +114,8 @@ func (c *Core) predecessors(t *Task, visit func(*Task) bool) {
 	}
 }
 
-// pinPredecessors keeps them in history while t is live, so that it can read their results.
-func (c *Core) pinPredecessors(t *Task, n int) {
+// keepPredecessors keeps them in history while t is live, so that it can read their results.
+func (c *Core) keepPredecessors(t *Task, n int) {
 	c.predecessors(t, func(p *Task) bool {
 		if p.links.needed += n; p.links.needed == 0 && p.State.Ended() {
 			c.file(p)
@@ -124,7 +124,8 @@ func (c *Core) pinPredecessors(t *Task, n int) {
 	})
 }
 
-func (t *Task) pinned() bool {
+// kept reports whether a live relative needs t to stay in history.
+func (t *Task) kept() bool {
 	return t.links != nil && (t.links.needed > 0 || t.links.parent != nil && t.links.parent.State.Live())
 }
 
@@ -216,7 +217,7 @@ func (c *Core) reconsider(t *Task) {
 			_ = c.revive(t, nil)
 		}
 	}
-	if t.State.Ended() && !t.pinned() {
+	if t.State.Ended() && !t.kept() {
 		c.file(t)
 	}
 }

@@ -3,7 +3,7 @@ package core
 import "iter"
 
 // list chains tasks through their own prev and next, so a task is in one at most:
-// its lane's running or too-heavy tasks, or a part of history.
+// its lane's running or too-heavy tasks, those that await a worker, or a part of history.
 type list struct {
 	head, tail *Task
 	len        int

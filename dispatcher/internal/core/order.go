@@ -29,6 +29,7 @@ type node struct {
 	byFlow map[*flow]*queue
 	slot   slot
 	parked bool
+	pinned bool
 }
 
 // queue is one tenant's ready tasks in one node.
@@ -45,6 +46,9 @@ const maxSpare = 1024
 
 func (c *Core) enqueue(t *Task) {
 	n, f := &t.job.shareOf(t.lane).nodes[t.Priority], t.flow
+	if t.pinned() {
+		n = &n.share.pinned[t.Priority]
+	}
 	if n.level.ready++; n.level.ready == 1 {
 		*n.level = level{nodes: n.level.nodes, ready: 1, clock: t.lane.clock, since: c.now}
 	}
@@ -76,7 +80,8 @@ func (c *Core) dequeue(t *Task) {
 		t.lane.reserved = nil
 	}
 	if q == nil {
-		t.lane.heavy.remove(t)
+		c.shelfOf(t).remove(t)
+		t.marks &^= awaitsWorker
 		return
 	}
 	t.queue = nil
@@ -157,10 +162,10 @@ func (c *Core) choose(l *lane) (next *Task, granted bool) {
 func (c *Core) best(l *lane, v *level) *Task {
 	for v.nodes.len() > 0 {
 		n := v.nodes.top()
-		if 2*n.share.inUse > l.capacity() && v.nodes.len() > 1 {
+		if 2*n.share.inUse > l.capacity() && v.nodes.len() > 1 && !n.pinned {
 			n = v.nodes.second()
 		}
-		if h := c.jobHold(n.job, l); h.reason != "" {
+		if h := c.jobHold(n.job, l, n.pinned); h.reason != "" {
 			c.parkNode(n, h)
 			continue
 		}
@@ -170,11 +175,14 @@ func (c *Core) best(l *lane, v *level) *Task {
 			continue
 		}
 		t := q.tasks.top()
-		if int(t.Weight) <= l.base {
+		stranded := c.pinHold(t).reason != ""
+		if !stranded && int(t.Weight) <= l.base {
 			return t
 		}
-		c.dequeue(t)
-		l.heavy.push(t)
+		if c.dequeue(t); stranded {
+			t.marks |= awaitsWorker
+		}
+		c.shelfOf(t).push(t)
 	}
 	return nil
 }

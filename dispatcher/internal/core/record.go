@@ -32,6 +32,7 @@ const (
 	OwnWeight
 	FollowUp    // made by its predecessor's end, which it neither waits for nor depends on
 	PayloadLost // with the store's data, after the task had ended
+	Pinned      // runs only on the worker that its Step names
 )
 
 // Occasion is the slot of a schedule that a task belongs to.

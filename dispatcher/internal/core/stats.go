@@ -44,6 +44,7 @@ func (m *Stats) apply(c *Core) bool {
 		w := c.workers[name]
 		s.Replicas = append(s.Replicas, task.Replica{
 			ID: name, Leader: w.local, Running: w.running, Jobs: append([]string{}, w.jobs...), Stopping: w.stopping, LastSeen: Time(w.lastSeen),
+			Host: w.host, Config: w.config, MaxRunning: w.room,
 		})
 		if w.local {
 			s.Replicas[len(s.Replicas)-1].LastSeen = s.Time

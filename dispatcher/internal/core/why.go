@@ -81,6 +81,9 @@ func (c *Core) sentence(t *Task, h hold) string {
 	case task.ReasonStoreUnreachable:
 		return fmt.Sprintf("The store hasn't answered for %s, so this cannot start. It is being retried.", span(c.now-Nanos(c.store.DownSince)))
 	case task.ReasonNoHandler:
+		if t.pinned() {
+			return fmt.Sprintf("Only replica %s may run this, and it is taking no %q tasks now.", t.Step, j.name)
+		}
 		return fmt.Sprintf("Nothing here can run %q. Register its handler.", j.name)
 	case task.ReasonTooHeavy:
 		return fmt.Sprintf("Needs %d slots, and lane %s now has %d.", t.Weight, l.name, l.base)

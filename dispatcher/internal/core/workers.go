@@ -9,14 +9,21 @@ import (
 
 // worker is a process that runs handlers.
 type worker struct {
-	name     string
-	jobs     []string
-	room     int
-	running  int
-	local    bool
-	stopping bool
-	lastSeen int64
-	silence  timer
+	name         string
+	jobs         []string
+	room         int
+	running      int
+	local        bool
+	stopping     bool
+	lastSeen     int64
+	silence      timer
+	host, config string
+	// quiet says that it has outlasted its patience, and gets nothing new.
+	quiet    bool
+	patience timer
+	// pinned is the live tasks that only it may run, and awaiting those set aside until it can.
+	pinned   map[*Task]struct{}
+	awaiting list
 }
 
 // Hello says that a worker is alive, and what it will take.
@@ -29,6 +36,10 @@ type Hello struct {
 	Local bool
 	// Stopping asks for no new tasks.
 	Stopping bool
+	// Host and Config are only shown.
+	Host, Config string
+	// Patience, if set, is how long it may be silent and still get new tasks.
+	Patience time.Duration
 }
 
 func (c *Core) worker(name string) *worker {
@@ -36,6 +47,7 @@ func (c *Core) worker(name string) *worker {
 	if w == nil {
 		w = &worker{name: name, lastSeen: c.now}
 		w.silence.fire = func() { c.bury(w, "interrupted: its process went silent") }
+		w.patience.fire = func() { w.quiet = true }
 		c.workers[name] = w
 		c.arm(&w.silence, c.now+int64(c.orphanAfter()))
 	}
@@ -49,19 +61,23 @@ const DefaultOrphanAfter = 30 * time.Second
 
 func (m *Hello) apply(c *Core) bool {
 	w := c.worker(m.Worker)
-	w.lastSeen, w.local = c.now, m.Local
+	w.lastSeen, w.local, w.host, w.config = c.now, m.Local, m.Host, m.Config
 	if c.disarm(&w.silence); !w.local {
 		c.arm(&w.silence, c.now+int64(c.orphanAfter()))
 	}
-	if !slices.Equal(w.jobs, m.Jobs) || w.stopping != m.Stopping || w.room != m.Room {
+	if c.disarm(&w.patience); !w.local && m.Patience > 0 {
+		c.arm(&w.patience, c.now+int64(m.Patience))
+	}
+	if w.quiet || !slices.Equal(w.jobs, m.Jobs) || w.stopping != m.Stopping || w.room != m.Room {
+		w.room, w.quiet = m.Room, false
 		c.offerJobs(w, m.Jobs, m.Stopping)
-		w.room = m.Room
+		c.recall(w)
 	}
 	return true
 }
 
 // Holding lists a worker's runs whose Finish it has yet to send. Any other run
-// that an earlier leader gave it is over.
+// that it was handed is over; for the local worker, only those from an earlier leader.
 type Holding struct {
 	Worker string
 	Runs   []Ref
@@ -80,8 +96,12 @@ func (m *Holding) apply(c *Core) bool {
 		}
 	}
 	for _, t := range c.tasksOf(w) {
-		if t.run.ordinal == 0 && !holding[Ref{t.ID, t.Starts}] {
+		switch {
+		case holding[Ref{t.ID, t.Starts}]:
+		case t.run.ordinal == 0:
 			c.orphan(t, "interrupted by a change of leader")
+		case t.run.launched && !w.local:
+			c.orphan(t, "interrupted: its replica is no longer running it")
 		}
 	}
 	return true
@@ -108,7 +128,7 @@ func (j *job) freestWorker() *worker {
 	var best *worker
 	most := 0
 	for _, w := range j.workers {
-		if free := cmp.Or(w.room, math.MaxInt32) - w.running; free > most {
+		if free := cmp.Or(w.room, math.MaxInt32) - w.running; free > most && !w.quiet {
 			best, most = w, free
 		}
 	}
@@ -144,11 +164,13 @@ func (m *Bury) apply(c *Core) bool {
 }
 
 func (c *Core) bury(w *worker, message string) {
+	c.abandon(w, message)
 	for _, t := range c.tasksOf(w) {
 		c.orphan(t, message)
 	}
 	c.offerJobs(w, nil, true)
 	c.disarm(&w.silence)
+	c.disarm(&w.patience)
 	delete(c.workers, w.name)
 }
 
