@@ -137,7 +137,7 @@ func TestEachRecipientGetsOneMailWithTheFile(t *testing.T) {
 	}
 }
 
-func TestScheduledReportIsDescribedInItsSchedulesZone(t *testing.T) {
+func TestScheduledReportIsDescribedInItsTenantsZone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hook := notifytest.NewChat(notify.Webhook)
 		job := deliver.Job{Deliver: []deliver.Target{{Channel: "hook", Subject: "Until {period_end}"}}}
@@ -146,7 +146,7 @@ func TestScheduledReportIsDescribedInItsSchedulesZone(t *testing.T) {
 		settings.Schedules = []schedule.Schedule{{Name: "evening", Job: "orders", AllTenants: true, Timezone: "Europe/Berlin", When: schedule.When{At: []string{"17:00"}}}}
 		r.must(r.d.Configure(t.Context(), settings))
 		time.Sleep(24 * time.Hour)
-		if got := hook.Received(); len(got) != 1 || got[0].Subject != "Until 2000-01-01T17:00:00+01:00" || !strings.Contains(got[0].Text, "1999-12-31 17:00 CET to") {
+		if got := hook.Received(); len(got) != 1 || got[0].Subject != "Until 2000-01-02T01:00:00+09:00" || !strings.Contains(got[0].Text, "2000-01-01 01:00 JST to") {
 			t.Errorf("got %+v", got)
 		}
 	})

@@ -43,7 +43,8 @@ func (o Options) Validate() error {
 }
 
 // Downstream returns the host that the job calls, with its port if the URL has
-// one. It is empty where the host differs from task to task.
+// one. It is empty where the host differs from task to task: use the job's name
+// then, since a job with no downstream has no breaker.
 func (o Options) Downstream() string {
 	a, _ := parseAddress(o.URL.Reveal())
 	return a.host
