@@ -55,10 +55,11 @@ func (o Options) run(ctx context.Context, in attempt.Input) (json.RawMessage, er
 		args = shell(o.Shell)
 	}
 	env, secrets := o.environment(in)
+	env = append(env, "WEIR_INPUTS="+inputs, "WEIR_OUTPUT="+output)
 	hider := append(secrets, redact.In("", strings.Join(args, " "))...).Hider()
 	stdout, stderr := &lines{log: in.Log.Info, hider: hider}, &lines{log: in.Log.Warn, hider: hider}
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Dir, cmd.Env = o.Dir, append(env, "WEIR_INPUTS="+inputs, "WEIR_OUTPUT="+output)
+	cmd.Dir, cmd.Env = o.Dir, env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(in.JSON()), stdout, stderr
 	err = supervise(cmd)
 	stdout.flush()
