@@ -49,7 +49,11 @@ func (c *Client) Resume(ctx context.Context, scope task.Scope, name string) erro
 
 // Resize gives a lane a capacity in place of its configured one, and zero goes back to that.
 func (c *Client) Resize(ctx context.Context, lane string, capacity int, terms task.Terms) error {
-	_, err := change[task.LaneStats](ctx, c, http.MethodPatch, scopePath(task.ScopeLane, lane), wire.LaneChange{Capacity: &capacity, Terms: terms})
+	resize := wire.LaneChange{Capacity: &capacity, Terms: terms}
+	if capacity == 0 {
+		resize = wire.LaneChange{ResetCapacity: true}
+	}
+	_, err := change[task.LaneStats](ctx, c, http.MethodPatch, scopePath(task.ScopeLane, lane), resize)
 	return err
 }
 

@@ -52,7 +52,8 @@ func tenantStats(all *task.Stats, byLaneAndJob []task.Group, tenant string) task
 		total, lanes[g.Keys[0]], jobs[g.Keys[1]] = total.plus(g), lanes[g.Keys[0]].plus(g), jobs[g.Keys[1]].plus(g)
 	}
 	own := task.Stats{Time: all.Time, Totals: task.Totals{Received: total.count, Counts: total.tally.Counts()},
-		Store: task.StoreStats{Reachable: all.Store.Reachable}}
+		Lanes: []task.LaneStats{}, Jobs: []task.JobStats{}, Downstreams: []task.DownstreamStats{}, Pauses: []task.Pause{},
+		Replicas: []task.Replica{}, Notices: []task.Notice{}, Store: task.StoreStats{Reachable: all.Store.Reachable}}
 	for _, j := range all.Jobs {
 		if u := jobs[j.Name]; u.count > 0 || j.TenantSubmit {
 			own.Jobs = append(own.Jobs, task.JobStats{Name: j.Name, Lane: j.Lane, Priority: j.Priority, Weight: j.Weight, Timeout: j.Timeout,
@@ -64,7 +65,7 @@ func tenantStats(all *task.Stats, byLaneAndJob []task.Group, tenant string) task
 		if u := lanes[l.Name]; u.count > 0 || slices.ContainsFunc(own.Jobs, func(j task.JobStats) bool { return j.Lane == l.Name }) {
 			states := u.tally.Counts()
 			own.Lanes = append(own.Lanes, task.LaneStats{Name: l.Name, Capacity: l.Capacity, ConfiguredCapacity: l.ConfiguredCapacity,
-				MaxDepth: l.MaxDepth, Paused: l.Paused, InUse: u.inUse, Depth: states.Waiting(), States: states})
+				MaxDepth: l.MaxDepth, Paused: l.Paused, InUse: u.inUse, Depth: states.Waiting(), States: states, Attempts: map[string]int{}})
 		}
 	}
 	for _, pause := range all.Pauses {
@@ -96,7 +97,7 @@ func (s *Scoped) Tenants(ctx context.Context, names ...string) ([]wire.Tenant, e
 			return
 		}
 		if found[name] == nil {
-			found[name] = &wire.Tenant{Name: name, Timezone: settings.Timezone}
+			found[name] = &wire.Tenant{Name: name, Timezone: settings.Timezone, Params: map[string]string{}}
 		}
 		change(found[name])
 	}
@@ -105,7 +106,8 @@ func (s *Scoped) Tenants(ctx context.Context, names ...string) ([]wire.Tenant, e
 		edit(o.Name, func(t *wire.Tenant) {
 			t.Listed, t.Timezone, t.Calendar, t.MaxRunning = true, cmp.Or(o.Timezone, t.Timezone), o.Calendar, o.MaxRunning
 			if operator {
-				t.Share, t.Params = o.Share, o.Params
+				t.Share = o.Share
+				maps.Copy(t.Params, o.Params)
 			}
 		})
 	}

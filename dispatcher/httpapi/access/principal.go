@@ -3,6 +3,7 @@ package access
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/httpapi/wire"
@@ -77,10 +78,8 @@ func (p Principal) Check(need Need) error {
 	if !p.Known() {
 		return task.Errorf(wire.ErrUnauthorized, "this needs a valid token, sent as Authorization: Bearer")
 	}
-	for _, role := range need.Roles() {
-		if role == p.Role {
-			return nil
-		}
+	if slices.Contains(need.Roles(), p.Role) {
+		return nil
 	}
 	return task.Errorf(wire.ErrForbidden, "the role %s may not do this; an admin may", p.Role)
 }

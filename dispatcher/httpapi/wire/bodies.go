@@ -52,10 +52,11 @@ type Summary struct {
 	Groups []task.Group `json:"groups"`
 }
 
-// LaneChange changes what it names. A Capacity of zero goes back to the configured one.
+// LaneChange changes what it names.
 type LaneChange struct {
-	Capacity *int  `json:"capacity,omitempty"`
-	Paused   *bool `json:"paused,omitempty"`
+	Capacity      *int  `json:"capacity,omitempty" minimum:"1"`
+	ResetCapacity bool  `json:"reset_capacity,omitempty" doc:"Goes back to the configured capacity."`
+	Paused        *bool `json:"paused,omitempty"`
 	task.Terms
 }
 
@@ -93,7 +94,7 @@ type Tenants struct {
 	Tenants []Tenant `json:"tenants"`
 }
 
-// Alerts is what is firing, and what is silenced.
+// Alerts is what is firing, and what is silenced. Silences is nil while the store is unreachable.
 type Alerts struct {
 	Alerts   []alert.Alert   `json:"alerts"`
 	Silences []alert.Silence `json:"silences"`

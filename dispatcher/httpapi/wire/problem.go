@@ -13,10 +13,11 @@ import (
 
 // The refusals that only HTTP has.
 const (
-	ErrUnauthorized task.Code = "unauthorized" // no token, or a wrong one
-	ErrForbidden    task.Code = "forbidden"    // the caller may not do that
-	ErrChannel      task.Code = "channel"      // a channel did not take a test message
-	ErrInternal     task.Code = "internal"     // a fault in the server; its log has the cause
+	ErrUnauthorized task.Code = "unauthorized"       // no token, or a wrong one
+	ErrForbidden    task.Code = "forbidden"          // the caller may not do that
+	ErrMethod       task.Code = "method_not_allowed" // the path takes another method
+	ErrChannel      task.Code = "channel"            // a channel did not take a test message
+	ErrInternal     task.Code = "internal"           // a fault in the server; its log has the cause
 )
 
 // ProblemType is the media type of a Problem.
@@ -47,6 +48,7 @@ var statuses = map[task.Code]int{
 	task.ErrCutOff:      http.StatusServiceUnavailable,
 	ErrUnauthorized:     http.StatusUnauthorized,
 	ErrForbidden:        http.StatusForbidden,
+	ErrMethod:           http.StatusMethodNotAllowed,
 	ErrChannel:          http.StatusBadGateway,
 }
 
