@@ -1,0 +1,177 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/weir/weir/dispatcher"
+	"github.com/weir/weir/dispatcher/store"
+	"github.com/weir/weir/dispatcher/store/filestore"
+	"github.com/weir/weir/dispatcher/store/redisstore"
+	"github.com/weir/weir/dispatcher/task"
+)
+
+const (
+	// weirCapacity is as many tasks at once as tuned Asynq runs.
+	weirCapacity = 1024
+	weirDepth    = 2_000_000
+	// weirHistory is the default bound on ended tasks.
+	weirHistory = 200_000
+)
+
+var (
+	priorities = [...]task.Priority{task.High, task.Medium, task.Low}
+	warnings   = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+)
+
+// weirQueue is weir with its defaults, bar capacity and depth.
+type weirQueue struct {
+	*dispatcher.Dispatcher
+	job     *dispatcher.Job[payload]
+	url     string
+	earlier int // tasks that only filled the history
+	stop    func()
+}
+
+// startWeir runs a dispatcher, and returns once it takes submissions.
+func startWeir(ctx context.Context, t trial, s setup, settings dispatcher.Settings) (q *weirQueue, err error) {
+	var records store.Store
+	if t.Embedded {
+		records, err = filestore.Open(t.Dir)
+	} else {
+		records, err = redisstore.Open(t.URL)
+	}
+	if err != nil {
+		return nil, err
+	}
+	settings.Lanes = map[string]dispatcher.LaneOptions{
+		task.DefaultLane: {Capacity: cmp.Or(s.workers, weirCapacity), MaxDepth: weirDepth, MaxTasks: weirDepth},
+	}
+	d, err := dispatcher.New(dispatcher.Options{Store: records, DataDir: t.Dir, Logger: warnings, Settings: settings})
+	if err != nil {
+		return nil, errors.Join(err, records.Close())
+	}
+	q = &weirQueue{Dispatcher: d, url: t.URL}
+	q.job = dispatcher.Register(d, jobName, func(_ context.Context, run *dispatcher.Run[payload]) error {
+		s.handle(run.Payload)
+		return nil
+	}, dispatcher.JobOptions{})
+
+	running, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		defer cancel()
+		if err := errors.Join(d.Run(running), records.Close()); err != nil {
+			warnings.Error("weir stopped", "error", err)
+		}
+	}()
+	q.stop = func() { cancel(); <-stopped }
+	if err := until(running, func() (bool, error) { return d.Health().Ready, nil }); err != nil {
+		q.stop()
+		return nil, fmt.Errorf("start weir: %w", err)
+	}
+	return q, nil
+}
+
+func openWeir(ctx context.Context, t trial, s setup) (*weirQueue, error) {
+	q, err := startWeir(ctx, t, s, dispatcher.Settings{})
+	if err != nil {
+		return nil, err
+	}
+	if s.aged {
+		err = q.age(ctx)
+	}
+	if err = errors.Join(err, q.hold(ctx)); err != nil {
+		q.close()
+		return nil, err
+	}
+	return q, nil
+}
+
+// age runs as many tasks as the history holds.
+func (q *weirQueue) age(ctx context.Context) error {
+	old := dispatcher.Register(q.Dispatcher, "old", func(context.Context, *dispatcher.Run[payload]) error { return nil }, dispatcher.JobOptions{})
+	items := make([]dispatcher.Item[payload], batchSize)
+	for i := range items {
+		items[i] = item(numbered(i))
+	}
+	for range weirHistory / batchSize {
+		if err := accepted(old.SubmitBatch(ctx, items)); err != nil {
+			return err
+		}
+	}
+	q.earlier = weirHistory
+	return until(ctx, func() (bool, error) {
+		n, err := q.ended(ctx)
+		return n == 0, err
+	})
+}
+
+func tenantName(n int) string { return "tenant-" + strconv.Itoa(n) }
+
+func item(p payload) dispatcher.Item[payload] {
+	return dispatcher.Item[payload]{Payload: p, Options: []dispatcher.SubmitOption{
+		dispatcher.Tenant(tenantName(p.Tenant)), dispatcher.Priority(priorities[p.N%len(priorities)]),
+	}}
+}
+
+// accepted returns the first refusal of a batch.
+func accepted(outcomes []task.Outcome, err error) error {
+	for i := range outcomes {
+		if outcomes[i].Err != nil {
+			return outcomes[i].Err
+		}
+	}
+	return err
+}
+
+func (q *weirQueue) submit(ctx context.Context, p payload, due time.Time) error {
+	options := item(p).Options
+	if !due.IsZero() {
+		options = append(options, dispatcher.RunAt(due))
+	}
+	_, err := q.job.Submit(ctx, p, options...)
+	return err
+}
+
+func (q *weirQueue) submitBatch(ctx context.Context, batch []payload) error {
+	items := make([]dispatcher.Item[payload], len(batch))
+	for i, p := range batch {
+		items[i] = item(p)
+	}
+	return accepted(q.job.SubmitBatch(ctx, items))
+}
+
+func (q *weirQueue) hold(ctx context.Context) error {
+	return q.Pause(ctx, task.ScopeLane, task.DefaultLane, task.Terms{})
+}
+
+func (q *weirQueue) work(ctx context.Context) error {
+	return q.Resume(ctx, task.ScopeLane, task.DefaultLane)
+}
+
+// committed returns totals that the store holds. Stats may run ahead of it, but
+// commits go in order, so a write that is acknowledged later vouches for them.
+func (q *weirQueue) committed(ctx context.Context) (task.Totals, error) {
+	stats, err := q.Stats(ctx)
+	if err != nil {
+		return task.Totals{}, err
+	}
+	return stats.Totals, q.Remember(ctx, "bench", []byte(stats.Time.String()))
+}
+
+func (q *weirQueue) ended(ctx context.Context) (int, error) {
+	totals, err := q.committed(ctx)
+	return totals.Succeeded - q.earlier, err
+}
+
+func (q *weirQueue) storedBytes(ctx context.Context) (int64, error) { return redisBytes(ctx, q.url) }
+
+func (q *weirQueue) close() { q.stop() }
