@@ -82,14 +82,26 @@ func (a *app) root() *cobra.Command {
 		a.initCommand(),
 		a.checkCommand(),
 		a.serveCommand(),
+		a.importCommand(),
 	)
 	group("Try, with no server:",
 		a.runCommand(),
 		a.nextCommand(),
 	)
+	group("Talk to a server:",
+		a.statusCommand(),
+		a.submitCommand(),
+		a.tasksCommand(),
+		a.lanesCommand(),
+		a.jobsCommand(),
+		a.tenantsCommand(),
+		a.schedulesCommand(),
+		a.downstreamsCommand(),
+		a.alertsCommand(),
+		a.reloadCommand(),
+	)
 	root.AddCommand(a.versionCommand())
-	root.AddCommand(a.Commands...)
-	a.setUsage(root)
+	a.setUsage(root, a.Commands)
 	return root
 }
 

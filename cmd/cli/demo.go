@@ -34,5 +34,3 @@ func (a *app) demoCommand() *cobra.Command {
 	flags.IntVar(&o.Tenants, "tenants", 300, "how many tenants want a report")
 	return cmd
 }
-
-const defaultAddress = "127.0.0.1:7700"

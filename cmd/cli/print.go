@@ -92,3 +92,13 @@ func moment(t time.Time) string {
 func logLine(s *screen.Screen, line task.LogLine) {
 	s.Linef("%s #%d %-5s %s", s.Paint(screen.Faint, line.Time.Local().Format(clockLayout)), line.Attempt, line.Level, line.Message)
 }
+
+// outOf gives a number with its limit, if it has one.
+func outOf(n, limit int) string {
+	if limit == 0 {
+		return strconv.Itoa(n)
+	}
+	return strconv.Itoa(n) + "/" + strconv.Itoa(limit)
+}
+
+func age(t time.Time) string { return rough(max(time.Since(t), 0).Round(time.Second)) }

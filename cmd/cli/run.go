@@ -18,8 +18,9 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run one task here, with no server and no delivery",
 		Example: `  weir run daily-orders --tenant acme
   weir run daily-orders --tenant acme --slot "2027-01-25 17:00" --out orders.csv`,
-		Long: "What the job itself does is real. It runs once, and the store is not touched.",
-		Args: operands,
+		Long:              "What the job itself does is real. It runs once, and the store is not touched.",
+		Args:              operands,
+		ValidArgsFunction: a.completeFirst(task.ScopeJob),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var err error
 			if trial.Payload, err = a.payload(payload); err != nil {

@@ -18,7 +18,9 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // setUsage gives every command its help, and its answers to wrong usage.
-func (a *app) setUsage(root *cobra.Command) {
+func (a *app) setUsage(root *cobra.Command, foreign []*cobra.Command) {
+	a.completeScopes(root)
+	root.AddCommand(foreign...)
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)

@@ -21,7 +21,6 @@ type reading struct {
 	lastEnd                 time.Duration
 	// These count the exports that were submitted meanwhile.
 	accepted, rejected, liveExports int
-	rejection                       string
 }
 
 // progress is that of one job's reports.
@@ -83,7 +82,7 @@ func (r *reading) addReport(t task.Task) {
 
 func (r *reading) addExport(t task.Task) {
 	if t.State == task.Rejected {
-		r.rejected, r.rejection = r.rejected+1, t.Error
+		r.rejected++
 		return
 	}
 	r.accepted++

@@ -45,7 +45,8 @@ func (v *view) introduce(orders int) {
 	s := v.sample
 	v.Linef("%s\n", v.Paint(screen.Bold, "weir demo: the 17:00 flood"))
 	v.paragraph("%d tenants all want their sales report in the same second, and %d core billing reports fall due with them. "+
-		"The reports are real: they query %s sample orders in SQLite. Each is also held for %d-%d ms, as a large database would hold it.",
+		"The reports are real: they query %s sample orders in SQLite. Each is also held for %d-%d ms, as a large database would hold it. "+
+		"A full lane rejects new submissions, but never a scheduled report.",
 		len(s.tenants), len(s.Classes[0].Tenants), humanize.Comma(int64(orders)), leastHold.Milliseconds(), mostHold.Milliseconds())
 	v.Lines("")
 }
@@ -85,8 +86,8 @@ func (v *view) board(r *reading) []screen.Markup {
 	lines := []screen.Markup{
 		row("Spread", v.Paint(screen.Active, sparkline(r.offsets, s.Jitter)), "%d fired at once, due over %s", len(r.offsets), seconds(spread)),
 		row("Running", v.Bar(screen.Active, lane.InUse, lane.Capacity, barCells), "%d now, peak %d, limit %d", lane.InUse, v.gauge.peakOf(lane.Name), lane.Capacity),
-		row("Waiting", v.Bar(depthTone, lane.Depth, lane.MaxDepth, barCells), "%d now, peak %d, full at %d", lane.Depth, lane.PeakDepth, lane.MaxDepth),
-		row("Rejected", v.Bar(screen.Wary, r.rejected, r.rejected+r.accepted, barCells), "%d of %d submissions; no scheduled report", r.rejected, r.rejected+r.accepted),
+		row("Waiting", v.Bar(depthTone, lane.Depth, lane.MaxDepth, barCells), "%d now, peak %d, rejecting from %d", lane.Depth, lane.PeakDepth, lane.MaxDepth),
+		row("Rejected", v.Bar(screen.Wary, r.rejected, r.rejected+r.accepted, barCells), "%d of %d exports submitted meanwhile", r.rejected, r.rejected+r.accepted),
 		"",
 		v.Paint(screen.Faint, fmt.Sprintf("%*s  %7s  %11s  %7s", 9+barCells, "", "done", "median wait", "longest")),
 	}
@@ -146,7 +147,7 @@ func (v *view) conclude(r *reading, reports string) {
 		v.Lines("")
 	}
 	v.Lines(v.board(r)...)
-	v.Linef("\n%s", v.Paint(screen.Bold, fmt.Sprintf("%d of %d reports were written in %s, never more than %d at once (%d in the core lane).",
+	v.Linef("\n%s", v.Paint(screen.Bold, fmt.Sprintf("%d of %d reports written in %s, at most %d at once and %d in the core lane.",
 		r.succeeded, s.reports(), seconds(r.lastEnd), v.gauge.peakOf(task.DefaultLane), v.gauge.peakOf(task.CoreLane))))
 	v.Linef("\nReports  %s\nConfig   %s", reports, s.configPath())
 }

@@ -2,8 +2,6 @@ package screen
 
 import (
 	"bufio"
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
@@ -166,35 +163,6 @@ func (s *Screen) Redraw(view ...Markup) {
 
 // Keep leaves the view where it is, so that the next write goes below it.
 func (s *Screen) Keep() { s.drawn = 0 }
-
-// JSON prints a value, indented.
-func (s *Screen) JSON(value any) error { return s.encode(value, "  ") }
-
-// JSONLine prints a value on one line, as one of a stream.
-func (s *Screen) JSONLine(value any) error { return s.encode(value, "") }
-
-func (s *Screen) encode(value any, indent string) error {
-	var data bytes.Buffer
-	encoder := json.NewEncoder(&data)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	// JSON leaves DEL, the C1 controls and the marks of direction as they are.
-	var safe strings.Builder
-	for _, r := range strings.TrimSuffix(data.String(), "\n") {
-		if r == '\n' || !hidden(r) {
-			safe.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
-		}
-	}
-	s.Lines(Markup(safe.String()))
-	return s.err
-}
 
 // Copy passes a file on byte for byte, or as Text to a terminal.
 func (s *Screen) Copy(from io.Reader) error {

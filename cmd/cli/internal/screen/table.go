@@ -70,7 +70,15 @@ func (s *Screen) Table(t *Table) []Markup {
 	return lines
 }
 
-// Wrap breaks text into lines of at most width cells, between words where it can.
+// Wrap breaks text into lines of at most width cells, only at spaces, so that a URL stays whole.
 func Wrap(text string, width int) []string {
-	return strings.Split(ansi.Wrap(Safe(text), width, ""), "\n")
+	var lines []string
+	for word := range strings.FieldsSeq(Safe(text)) {
+		if last := len(lines) - 1; last >= 0 && ansi.StringWidth(lines[last]+" "+word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
 }
