@@ -7,22 +7,26 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/dispatcher/internal/core"
+	"github.com/weir/weir/dispatcher/store"
 	"github.com/weir/weir/dispatcher/task"
 )
 
 // Dispatcher is one process's part in running tasks. Of the processes that share
-// a store one leads, and the others wait to.
+// a store one leads. On Redis the others follow it: every method works on each of them.
 type Dispatcher struct {
 	options Options
 	log     *slog.Logger
 	// id is this process's token in the store, and its name as a worker.
 	id       string
+	host     string
+	board    *switchboard // nil on a store that is not shared
 	setup    atomic.Pointer[setup]
 	stopping atomic.Bool
 	inbox    *inbox
@@ -46,17 +50,25 @@ func New(options Options) (*Dispatcher, error) {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
+	medium, shared := options.Store.(store.Shared)
 	switch {
 	case options.Store == nil:
 		return nil, errors.New("a dispatcher needs a Store: use filestore.Open, redisstore.Open or, in a test, memstore.New")
-	case options.ShutdownGrace < 0:
-		return nil, errors.New("shutdown_grace is negative")
+	case options.ShutdownGrace < 0 || options.MaxRunning < 0:
+		return nil, errors.New("shutdown_grace and max_running must not be negative")
+	case options.NeverLead && !shared:
+		return nil, errors.New("never_lead needs a store that replicas share, such as Redis")
 	case options.Lease < 100*time.Millisecond || options.OrphanAfter <= options.Lease:
 		return nil, fmt.Errorf("the lease (%s) must be 100ms or more, and shorter than orphan_after (%s)", options.Lease, options.OrphanAfter)
 	}
 	d := &Dispatcher{
 		options: options, log: cmp.Or(options.Logger, slog.Default()), id: strings.ToLower(rand.Text()[:12]),
 		inbox: newInbox(), registered: map[string]registration{},
+	}
+	// The name is only for people to read.
+	d.host, _ = os.Hostname()
+	if shared {
+		d.board = &switchboard{transport: medium.Transport()}
 	}
 	d.pool = newPool(d)
 	d.vitals.init(d)
@@ -70,7 +82,8 @@ func (d *Dispatcher) now() int64 { return d.options.Now().UnixNano() }
 
 // Run dispatches until ctx ends. It then starts nothing more, waits
 // ShutdownGrace for running handlers, cancels the rest and gives their attempts
-// back, hands over the lease, and returns nil.
+// back, hands over the lease, and returns nil. A leader that has a follower hands
+// over first, and finishes its tasks as a follower.
 //
 // It returns an error at once for a fault in a registered job or a store that
 // cannot be used. A store that is merely unreachable is waited for. A Dispatcher runs once.
@@ -109,8 +122,14 @@ func (d *Dispatcher) Run(ctx context.Context) (err error) {
 		}
 	})
 	background.Go(func() { d.pollLoads(life) })
+	// A leader must hear its followers through its farewell.
+	hearing, stopHearing := context.WithCancel(context.WithoutCancel(ctx))
+	if d.board != nil {
+		background.Go(func() { d.listen(hearing) })
+	}
 	err = d.campaign(life, home)
 	end()
+	stopHearing()
 	background.Wait()
 	// A successor must not take this process for dead while a handler still runs.
 	d.pool.close(home.release)
@@ -121,16 +140,25 @@ func (d *Dispatcher) shutDown(life context.Context) {
 	grace, cancel := context.WithTimeout(life, d.options.ShutdownGrace)
 	defer cancel()
 	d.stopping.Store(true)
-	d.settle(grace)
-	if !d.pool.await(grace) {
-		d.inbox.post(&core.Evict{Worker: d.id})
+	d.inbox.poke()
+	brief, cancel := context.WithTimeout(grace, returnGrace)
+	defer cancel()
+	d.settle(brief)
+	idle := d.pool.await(grace)
+	if !idle {
+		d.inbox.add(&call{command: &core.Evict{Worker: d.id}, manner: repeatable})
 		d.log.Warn("cancelling handlers that outlasted the shutdown grace", "tasks", d.pool.interruptAll())
 		last, cancel := context.WithTimeout(life, returnGrace)
 		defer cancel()
-		d.pool.await(last)
+		idle = d.pool.await(last)
 	}
-	if d.Health().Role != task.Leader {
+	if !d.Health().Serving() && (d.board == nil || d.pool.unsaved.Load() == 0) {
 		return
+	}
+	var last core.Command = new(core.Sync)
+	if idle {
+		d.pool.close(func() {})
+		last = &core.Bury{Worker: d.id}
 	}
 	// Results are worth the rest of the grace. With none waiting, a store that is down is not.
 	wait := returnGrace
@@ -139,7 +167,7 @@ func (d *Dispatcher) shutDown(life context.Context) {
 	}
 	flush, cancel := context.WithTimeout(life, wait)
 	defer cancel()
-	if err := d.call(flush, new(core.Sync), repeatable); err != nil && d.pool.unsaved.Load() > 0 {
+	if err := d.call(flush, last, repeatable); err != nil && d.pool.unsaved.Load() > 0 {
 		d.log.Error("stopping with results not stored; those tasks will run again", "error", err)
 	}
 }

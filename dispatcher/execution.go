@@ -64,6 +64,8 @@ type Execution struct {
 	finish     core.Finish
 	ending     call
 	successor  *Execution // guarded by the pool
+	// pinsChildren ties each child to the replica that its step names.
+	pinsChildren bool
 
 	mu          sync.Mutex
 	cancel      context.CancelFunc

@@ -50,13 +50,32 @@ type call struct {
 	timeout *time.Timer
 	// unsaved, if set, is counted down when the call has been committed.
 	unsaved *atomic.Int64
+	// peer is the follower that the call came from, if any, and number its name for it.
+	peer   *peer
+	number uint64
+}
+
+// take claims a call for applying, unless its caller has given up.
+func (c *call) take() bool {
+	return (c.stage.CompareAndSwap(queued, taken) || c.stage.Load() == taken) && !c.givenUp()
+}
+
+// desert gives a call up, and reports whether it may take effect all the same.
+func (c *call) desert() (maybe bool) {
+	if maybe = !c.stage.CompareAndSwap(queued, withdrawn); maybe {
+		c.stage.Store(deserted)
+	}
+	return maybe
 }
 
 // answer ends a call. The loop must not touch it afterwards.
 func (c *call) answer(err *task.Error) {
-	if c.done != nil {
+	switch {
+	case c.peer != nil:
+		c.peer.answer(c, err)
+	case c.done != nil:
 		c.done <- err
-	} else if c.unsaved != nil && err == nil {
+	case c.unsaved != nil && err == nil:
 		c.unsaved.Add(-1)
 	}
 }
@@ -109,11 +128,22 @@ func (in *inbox) drain(backlog []*call) []*call {
 	return backlog
 }
 
-// putBack returns calls to the front, for the next loop.
-func (in *inbox) putBack(calls []*call) {
+// putBack returns calls to the front, for the next leader. Of those that may have
+// been applied, the ones that must not be applied twice fail instead.
+func (in *inbox) putBack(begun, untouched []*call) {
+	begun = slices.DeleteFunc(begun, func(c *call) bool {
+		if c.manner&repeatable == 0 {
+			c.answer(task.Errorf(ErrUnavailable, "the leader changed before it could answer"))
+		}
+		return c.manner&repeatable == 0
+	})
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.calls = append(calls, in.calls...)
+	in.calls = slices.DeleteFunc(slices.Concat(begun, untouched, in.calls), func(c *call) bool {
+		// Each leader gets a fresh account of the runs, and an old one would lack some.
+		_, stale := c.command.(*core.Holding)
+		return stale || c.peer != nil
+	})
 }
 
 // sweep drops the calls that were given up while no loop was there to take them.
@@ -123,7 +153,9 @@ func (in *inbox) sweep() {
 	in.calls = slices.DeleteFunc(in.calls, (*call).givenUp)
 }
 
-func (c *call) givenUp() bool { return c.stage.Load() >= withdrawn }
+func (c *call) givenUp() bool {
+	return c.stage.Load() >= withdrawn || c.peer != nil && c.peer.closed.Load()
+}
 
 // close refuses the waiting calls, and all later ones.
 func (in *inbox) close(cause error) {
@@ -192,10 +224,7 @@ func (d *Dispatcher) call(ctx context.Context, command core.Command, how manner)
 
 func (d *Dispatcher) giveUp(c *call, cause error) error {
 	c.timeout.Stop()
-	maybe := !c.stage.CompareAndSwap(queued, withdrawn)
-	if maybe {
-		c.stage.Store(deserted)
-	}
+	maybe := c.desert()
 	why := "no answer came in time"
 	switch h := d.Health(); {
 	case errors.Is(cause, context.Canceled):
@@ -203,7 +232,7 @@ func (d *Dispatcher) giveUp(c *call, cause error) error {
 	case !h.Store.Reachable:
 		why = "the store is unreachable: " + h.Store.Error
 	case h.Role == task.Standby:
-		why = "this process is a standby: another one holds the store"
+		why = "this process is a standby, with no leader to forward to"
 	case h.Role == task.Starting:
 		why = "the dispatcher has not started yet"
 	case c.manner&parking != 0:

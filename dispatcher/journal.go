@@ -56,7 +56,6 @@ func (j *journal) write(ctx context.Context, b *batch) error {
 		return j.send(ctx, store.Live, j.encoder.Ops)
 	}
 	for {
-		j.encoder.Reset()
 		if err := j.rewrite(ctx, b); !errors.Is(err, errLost) {
 			return err
 		}
@@ -68,7 +67,7 @@ func (j *journal) send(ctx context.Context, kind store.Kind, ops []store.Op) err
 	d := j.term.d
 	commit := store.Batch{Token: d.id, Seq: j.committed.Load() + 1, Kind: kind, Ops: ops}
 	var lost bool
-	err := j.persist(ctx, func(ctx context.Context) error {
+	err := j.persist(ctx, isLarge(ops), func(ctx context.Context) error {
 		receipt, err := d.options.Store.Commit(ctx, commit)
 		if errors.Is(err, store.ErrGap) || errors.Is(err, store.ErrFenced) {
 			// The lease tells a store that lost data from one that another process now leads.
@@ -87,11 +86,11 @@ func (j *journal) send(ctx context.Context, kind store.Kind, ops []store.Op) err
 }
 
 // persist repeats a call to the store until it works or the term ends.
-func (j *journal) persist(ctx context.Context, try func(context.Context) error) error {
+func (j *journal) persist(ctx context.Context, large bool, try func(context.Context) error) error {
 	for timeout, wait := storeTimeout, 10*time.Millisecond; ; wait = min(2*wait, askEvery) {
 		bounded, cancel := context.WithTimeout(ctx, timeout)
 		err := try(bounded)
-		if bounded.Err() != nil && j.encoder.Size() > largeCommit {
+		if bounded.Err() != nil && large {
 			timeout = min(2*timeout, maxStoreTimeout)
 		}
 		if cancel(); err == nil {
@@ -106,5 +105,11 @@ func (j *journal) persist(ctx context.Context, try func(context.Context) error) 
 	}
 }
 
-// largeCommit is the size from which a timeout may be the commit's own doing.
-const largeCommit = 64 << 10
+// isLarge reports whether a timeout may be the commit's own doing.
+func isLarge(ops []store.Op) bool {
+	size := 0
+	for i := range ops {
+		size += len(ops[i].Key) + len(ops[i].Value)
+	}
+	return size > 64<<10
+}

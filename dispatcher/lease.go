@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/dispatcher/internal/core"
 	"github.com/weir/weir/dispatcher/store"
 	"github.com/weir/weir/dispatcher/task"
 )
@@ -22,6 +23,8 @@ const (
 	stallAfter = 2 * renewalsPerLease
 	// lossWait is how many leases a standby gives a live leader to repair a store that lost data.
 	lossWait = 3
+	// successorWait is how long a stopping process leaves the lease to others, before it takes it to store its results.
+	successorWait = time.Second
 )
 
 // candidate is a process's knowledge of the store between terms.
@@ -34,11 +37,15 @@ type candidate struct {
 	answered, blind bool
 	// doubtSince is when the store was first found behind what it should be.
 	doubtSince time.Time
+	// vacantSince is when a leader last stepped down.
+	vacantSince time.Time
+	follower    *follower
 }
 
-// campaign leads whenever it can get the lease, until ctx ends.
+// campaign leads whenever it can get the lease and follows whoever has it otherwise, until ctx ends.
 func (d *Dispatcher) campaign(ctx context.Context, home *dataDir) error {
 	c := &candidate{d: d, home: home}
+	defer c.unfollow()
 	for ctx.Err() == nil {
 		asked := time.Now()
 		lease, err := c.ask(ctx)
@@ -52,19 +59,59 @@ func (d *Dispatcher) campaign(ctx context.Context, home *dataDir) error {
 			d.vitals.leased(false, nil, err)
 		case lease.Holder == d.id:
 			d.vitals.leased(lease.Full, lease.Warnings, nil)
-			c.answered, c.doubtSince = true, time.Time{}
+			c.unfollow()
 			c.seen = d.lead(ctx, lease, asked, home.dead)
+			c.doubtSince, c.vacantSince = time.Time{}, time.Now()
 		default:
 			d.vitals.leased(lease.Full, lease.Warnings, nil)
-			if d.Health().Role != task.Standby {
-				d.log.Info("waiting as a standby", "leader", lease.Holder)
-				d.vitals.setRole(task.Standby)
-			}
+			c.serve(ctx, lease)
 		}
 		d.inbox.sweep()
-		sleep(ctx, min(askEvery, d.options.Lease/renewalsPerLease))
+		c.rest(ctx)
 	}
 	return nil
+}
+
+// serve follows the lease's holder, or on a store that is not shared waits for it.
+func (c *candidate) serve(ctx context.Context, lease store.Lease) {
+	d := c.d
+	if d.Health().Role == task.Starting && (d.board == nil || lease.Holder == "") {
+		d.log.Info("waiting as a standby", "leader", lease.Holder)
+		d.vitals.setRole(task.Standby)
+	}
+	if f := c.follower; d.board == nil || lease.Holder == "" || f != nil && f.link.Peer == lease.Holder && f.link.Term == lease.Term {
+		return
+	}
+	c.unfollow()
+	// A process that restarts as a follower still knows that its predecessors' tasks need not wait.
+	for _, name := range c.home.dead {
+		d.inbox.add(&call{command: &core.Bury{Worker: name}})
+	}
+	c.follower = d.follow(ctx, lease.Holder, lease.Term)
+}
+
+func (c *candidate) unfollow() {
+	c.follower.stop()
+	c.follower = nil
+}
+
+// rest waits before the next look at the lease: briefly, while one is about to change hands.
+func (c *candidate) rest(ctx context.Context) {
+	wait := min(askEvery, c.d.options.Lease/renewalsPerLease)
+	if time.Since(c.vacantSince) < successorWait {
+		wait /= 10
+	}
+	var broken <-chan struct{}
+	if c.follower != nil {
+		broken = c.follower.done
+	}
+	select {
+	case <-broken:
+		c.follower, c.vacantSince = nil, time.Now()
+		sleep(ctx, wait/10)
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
 }
 
 // ask tries for the lease. A store that is behind what this process has seen is
@@ -85,10 +132,14 @@ func (c *candidate) ask(ctx context.Context) (store.Lease, error) {
 			c.doubtSince = time.Now()
 		}
 		if claim.AcceptLoss = time.Since(c.doubtSince) >= lossWait*o.Lease; !claim.AcceptLoss {
-			return store.Lease{}, nil
+			// Whoever holds it now is the live leader, or has waited its time.
+			return lease, nil
 		}
 	} else {
 		c.seen, claim.Seen, c.doubtSince, c.blind = lease.Position, lease.Position, time.Time{}, false
+	}
+	if o.NeverLead || c.d.stopping.Load() && time.Since(c.vacantSince) < successorWait {
+		return lease, nil
 	}
 	if slices.Contains(c.home.dead, lease.Holder) {
 		claim.Dead = lease.Holder

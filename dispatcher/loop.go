@@ -2,6 +2,7 @@ package dispatcher
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,6 +31,7 @@ type loop struct {
 	// totals is the count of tasks as last committed.
 	totals   task.Totals
 	watchers watchers
+	workers  map[string]*peer
 	noticed  time.Time
 }
 
@@ -43,7 +45,7 @@ type batch struct {
 }
 
 func newLoop(t *term, c *core.Core) *loop {
-	return &loop{term: t, core: c, gathering: new(batch), spare: new(batch), plans: make(chan *schedule.Plan, 1), totals: c.Totals()}
+	return &loop{term: t, core: c, gathering: new(batch), spare: new(batch), plans: make(chan *schedule.Plan, 1), totals: c.Totals(), workers: map[string]*peer{}}
 }
 
 // ready never blocks a select.
@@ -53,7 +55,9 @@ var ready = func() <-chan time.Time {
 	return c
 }()
 
-func (l *loop) run(ctx context.Context) {
+// run turns until the term ends, or until this process is stopping and has finished or has a successor.
+// It reports whether the term ended cleanly, with every applied call answered.
+func (l *loop) run(ctx context.Context, finished <-chan struct{}) (clean bool) {
 	// The tick rereads the wall clock, which may step while a timer sleeps, and shows that the loop turns.
 	tick := time.NewTicker(min(time.Second, l.d.options.Lease/renewalsPerLease))
 	defer tick.Stop()
@@ -61,6 +65,9 @@ func (l *loop) run(ctx context.Context) {
 	defer alarm.Stop()
 	for stop := ctx.Done(); ; {
 		l.round()
+		if l.stopping && l.hub != nil && len(l.ongoing) == 0 && l.health.Store.Reachable && l.hub.hasSuccessor() {
+			return l.windDown(ctx)
+		}
 		due := alarm.C
 		switch next := l.core.NextWake(); {
 		case next <= l.now || l.hasWork():
@@ -80,8 +87,10 @@ func (l *loop) run(ctx context.Context) {
 		case <-tick.C:
 			aim = 0
 			l.tidy()
+		case <-finished:
+			return l.health.Store.Reachable && l.windDown(ctx)
 		case <-stop:
-			return
+			return false
 		}
 	}
 }
@@ -156,7 +165,9 @@ func (l *loop) refresh() {
 		l.plans <- u.config.Plan
 	}
 	l.setup, l.stopping = u, stopping
-	l.core.Do(l.now, &core.Hello{Worker: l.d.id, Jobs: u.handled, Local: true, Stopping: stopping})
+	hello := l.d.hello(u, stopping)
+	hello.Local = true
+	l.core.Do(l.now, hello)
 }
 
 // applyBacklog applies calls in order. While the store is unreachable, or a full
@@ -167,7 +178,7 @@ func (l *loop) applyBacklog() {
 	for _, c := range l.backlog {
 		if held = held || l.core.Saturated(); held && c.manner&urgent == 0 {
 			kept = append(kept, c)
-		} else if c.stage.CompareAndSwap(queued, taken) || c.stage.Load() == taken {
+		} else if c.take() {
 			l.apply(c)
 		}
 	}
@@ -176,6 +187,10 @@ func (l *loop) applyBacklog() {
 }
 
 func (l *loop) apply(c *call) {
+	// From its account on, a follower's tasks go over this link. Earlier ones that it never got are not in the account.
+	if holding, ok := c.command.(*core.Holding); ok && c.peer != nil {
+		l.workers[holding.Worker] = c.peer
+	}
 	switch {
 	case !l.core.Do(l.now, c.command):
 		l.ongoing = append(l.ongoing, c)
@@ -232,11 +247,15 @@ func (l *loop) settle(b *batch) {
 	l.totals = b.changes.Totals
 	for _, start := range b.changes.Starts {
 		if assignment, ok := l.core.Launch(l.now, start); ok {
-			l.d.pool.start(&assignment)
+			l.assign(&assignment)
 		}
 	}
 	for _, halt := range b.changes.Halts {
-		l.d.pool.halt(halt.Ref)
+		if halt.Worker == l.d.id {
+			l.d.pool.halt(halt.Ref)
+		} else {
+			l.tell(halt.Worker, message{Halt: new(halt.Ref)})
+		}
 	}
 	l.watchers.publish(b)
 	for _, c := range b.calls {
@@ -246,10 +265,29 @@ func (l *loop) settle(b *batch) {
 	b.calls = b.calls[:0]
 }
 
+func (l *loop) assign(assignment *core.Assignment) {
+	if assignment.Owner == l.d.id {
+		l.d.pool.start(assignment)
+	} else {
+		l.tell(assignment.Owner, message{Start: new(*assignment)})
+	}
+}
+
+// tell sends a message to a follower. One that has lost its link gives a new account of its runs, or is buried.
+func (l *loop) tell(worker string, m message) {
+	if p := l.workers[worker]; p != nil && !p.closed.Load() {
+		p.link.Send(m)
+	}
+}
+
 // tidy is the slow upkeep, once a tick.
 func (l *loop) tidy() {
 	l.backlog = slices.DeleteFunc(l.backlog, (*call).givenUp)
 	l.watchers.sweep(l.now)
+	if l.hub != nil {
+		l.hub.sweep()
+		maps.DeleteFunc(l.workers, func(_ string, p *peer) bool { return p.closed.Load() })
+	}
 	l.core.SetWatched(l.watchers.wantReady())
 	for _, notice := range l.core.Notices() {
 		if notice.Time.After(l.noticed) {
@@ -265,13 +303,26 @@ func (l *loop) handBack() {
 	for b := l.flying; b != nil; b = b.replaces {
 		begun = slices.Concat(b.calls, begun)
 	}
-	var kept []*call
-	for _, c := range slices.Concat(begun, l.gathering.calls, l.ongoing, l.watchers.handBack()) {
-		if c.manner&repeatable != 0 {
-			kept = append(kept, c)
-		} else {
-			c.answer(task.Errorf(ErrUnavailable, "the leader changed before it could answer"))
+	l.d.inbox.putBack(slices.Concat(begun, l.gathering.calls, l.ongoing, l.watchers.handBack()), l.backlog)
+}
+
+// windDown commits what is pending and applies nothing more, so that the next
+// leader starts from exactly this state. It reports whether it got there.
+func (l *loop) windDown(ctx context.Context) bool {
+	limit := time.After(storeTimeout)
+	for l.flying != nil || l.core.Dirty() {
+		if l.flying == nil {
+			l.core.Take(&l.gathering.changes)
+			l.launch()
+		}
+		select {
+		case lost := <-l.journal.done:
+			l.land(lost)
+		case <-limit:
+			return false
+		case <-ctx.Done():
+			return false
 		}
 	}
-	l.d.inbox.putBack(append(kept, l.backlog...))
+	return len(l.ongoing) == 0
 }

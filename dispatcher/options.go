@@ -28,6 +28,10 @@ type Options struct {
 	// Lease is how long a leader may be silent before another process leads: 5 s,
 	// or half of OrphanAfter if that is less.
 	Lease time.Duration
+	// MaxRunning is the most tasks that this process takes at once. By default only the lanes limit it.
+	MaxRunning int
+	// NeverLead keeps this process a follower: it runs tasks and forwards calls, but never takes the lease.
+	NeverLead bool
 	// Middleware wraps every handler, the first outermost.
 	Middleware []Middleware
 	// Trace returns text to save with a submission, such as a W3C traceparent.
@@ -41,6 +45,9 @@ type Options struct {
 
 // Settings is what can be replaced while a Dispatcher runs. It must not be changed once it has been handed over.
 type Settings struct {
+	// Version tells these settings from others, so that replicas that disagree can be shown.
+	// By default it is a hash of the lanes, jobs, downstreams, history and schedules.
+	Version string
 	// Timezone is the IANA zone of job windows, and of schedules and tenants that name none. It has no default.
 	Timezone string
 	// Lanes sizes the lanes. "core" and "default" exist even if left out.

@@ -24,6 +24,8 @@ type pool struct {
 	// onIdle is called when the last attempt ends.
 	onIdle []func()
 	cutOff *time.Timer
+	// lapsed says that this process may have been taken for dead.
+	lapsed bool
 	closed bool
 }
 
@@ -37,6 +39,12 @@ func (p *pool) open(base context.Context) { p.base = base }
 func (p *pool) start(assignment *core.Assignment) {
 	a := &Execution{pool: p, assignment: *assignment}
 	p.mu.Lock()
+	if p.closed {
+		p.mu.Unlock()
+		return
+	}
+	// An assignment that was held up on its way may have been given to another since.
+	a.interrupted = p.lapsed
 	earlier := p.latest[assignment.ID]
 	p.attempts[a.ref()], p.latest[assignment.ID] = a, a
 	if earlier != nil {
@@ -105,12 +113,15 @@ func (p *pool) vouch(at time.Time) {
 	left := p.d.options.OrphanAfter*9/10 - time.Since(at)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch {
+	switch p.lapsed = left <= 0; {
 	case p.closed:
 	case p.cutOff != nil:
 		p.cutOff.Reset(left)
 	default:
 		p.cutOff = time.AfterFunc(left, func() {
+			p.mu.Lock()
+			p.lapsed = true
+			p.mu.Unlock()
 			if n := p.interruptAll(); n > 0 {
 				p.d.log.Error("cancelling handlers: this process has been cut off for nearly orphan_after", "tasks", n)
 			}
@@ -118,7 +129,8 @@ func (p *pool) vouch(at time.Time) {
 	}
 }
 
-func (p *pool) whenIdle(tell func()) {
+// whenIdle calls tell once no handler runs, and reports whether that was at once.
+func (p *pool) whenIdle(tell func()) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.attempts) == 0 {
@@ -126,12 +138,15 @@ func (p *pool) whenIdle(tell func()) {
 	} else {
 		p.onIdle = append(p.onIdle, tell)
 	}
+	return len(p.attempts) == 0
 }
 
 // await waits until no handler runs, and reports whether that came before ctx's end.
 func (p *pool) await(ctx context.Context) bool {
 	idle := make(chan struct{})
-	p.whenIdle(func() { close(idle) })
+	if p.whenIdle(func() { close(idle) }) {
+		return true
+	}
 	select {
 	case <-idle:
 		return true

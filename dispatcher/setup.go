@@ -3,6 +3,8 @@ package dispatcher
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -29,14 +31,24 @@ type setup struct {
 	handlers   map[string]Handler // with their middleware
 	handled    []string
 	tenants    map[string]*TenantOptions
+	version    string
 }
 
 // Validate reports every fault of the settings, as a join of *SettingError and
 // *schedule.Error. It knows nothing of Register, so a schedule's job must be in Jobs or Handlers.
 func (s Settings) Validate() error {
-	_, err := newSetup(s, nil, &Options{}, false)
+	_, err := s.Compile()
 	return err
 }
+
+// Compile checks the settings as Validate does, and returns them in the form that package forecast runs.
+func (s Settings) Compile() (*core.Config, error) {
+	u, err := newSetup(s, nil, &Options{}, false)
+	return u.config, err
+}
+
+// Compiled returns the settings in force and the registered jobs, in the form that package forecast runs.
+func (d *Dispatcher) Compiled() *core.Config { return d.setup.Load().config }
 
 func newSetup(s Settings, registered map[string]registration, o *Options, moreJobs bool) (*setup, error) {
 	u := &setup{settings: s, registered: registered, handlers: map[string]Handler{}, tenants: make(map[string]*TenantOptions, len(s.Tenants))}
@@ -61,6 +73,9 @@ func newSetup(s Settings, registered map[string]registration, o *Options, moreJo
 		for _, wrap := range slices.Backward(o.Middleware) {
 			handler = wrap(handler)
 		}
+		if in.Jobs[name].Broadcast {
+			handler = broadcast(handler)
+		}
 		u.handlers[name] = handler
 	}
 	u.handled = slices.Sorted(maps.Keys(u.handlers))
@@ -75,6 +90,11 @@ func newSetup(s Settings, registered map[string]registration, o *Options, moreJo
 	var planErr, configErr error
 	in.Plan, planErr = schedule.Compile(timed)
 	u.config, configErr = core.Compile(in)
+	if u.version = s.Version; u.version == "" {
+		// What cannot be encoded is a fault that Compile has reported.
+		text, _ := json.Marshal([]any{s.Timezone, u.config.Lanes, u.config.Jobs, s.Downstreams, u.config.History, s.Schedules})
+		u.version = fmt.Sprintf("%.4x", sha256.Sum256(text))
+	}
 	return u, errors.Join(append(errs, configErr, planErr)...)
 }
 
@@ -135,9 +155,14 @@ func (d *Dispatcher) applyLocked(settings Settings) error {
 	return nil
 }
 
-// settle waits, if this process leads, until the loop has taken up its own state and committed what came of it.
+// hello is what this process has to tell the core of itself.
+func (d *Dispatcher) hello(u *setup, stopping bool) *core.Hello {
+	return &core.Hello{Worker: d.id, Host: d.host, Config: u.version, Jobs: u.handled, Room: d.options.MaxRunning, Stopping: stopping}
+}
+
+// settle waits, if there is a leader, until it has taken up this process's state and committed what came of it.
 func (d *Dispatcher) settle(ctx context.Context) {
-	if d.Health().Role == task.Leader {
+	if d.Health().Serving() {
 		// The change is made either way; waiting only lets the caller see it at once.
 		_ = d.call(ctx, new(core.Sync), urgent)
 	}

@@ -34,7 +34,7 @@ func (e *Execution) Spawn(job string, payload any, options ...SubmitOption) (ID,
 	d := e.pool.d
 	r, err := newRequest(job, payload, options)
 	r.Tenant, r.Priority = cmp.Or(r.Tenant, e.assignment.Tenant), cmp.Or(r.Priority, e.assignment.Priority)
-	if err == nil {
+	if keepJitterOff(&r); err == nil {
 		err = core.CheckRequest(&r, d.options.Now())
 	}
 	if err == nil && r.UniqueKey+r.IdempotencyKey != "" {
@@ -83,7 +83,7 @@ func (e *Execution) Spawned() []task.Request {
 func (e *Execution) submitChildren() error {
 	for requests := range commitSized(e.Spawned()) {
 		for {
-			m := &core.Spawn{Ref: e.ref(), Requests: requests}
+			m := &core.Spawn{Ref: e.ref(), Requests: requests, Pinned: e.pinsChildren}
 			err := e.pool.d.call(e.pool.base, m, repeatable)
 			if err == nil && m.Err == nil {
 				break

@@ -46,10 +46,18 @@ func (d *Dispatcher) prepare(r *task.Request) (minted bool, err *task.Error) {
 	if minted = r.ID.IsZero(); minted {
 		r.ID = task.NewID()
 	}
+	keepJitterOff(r)
 	if r.Step != "" {
 		return minted, task.Errorf(ErrInvalid, "only a spawned child has a step")
 	}
 	return minted, core.CheckRequest(r, d.options.Now())
+}
+
+// keepJitterOff spells "no jitter" as one below a nanosecond, since gob drops a pointer to zero on the way to the leader.
+func keepJitterOff(r *task.Request) {
+	if r.Jitter != nil && *r.Jitter == 0 {
+		r.Jitter = new(task.Duration(1))
+	}
 }
 
 func (d *Dispatcher) trace(ctx context.Context) string {

@@ -23,6 +23,7 @@ type term struct {
 	number  uint64
 	end     context.CancelCauseFunc
 	journal *journal
+	hub     *hub // nil on a store that is not shared
 	// turns counts the loop's rounds; zero while the store is being loaded.
 	turns atomic.Uint64
 	// doubted asks the loop for a commit, which shows whether the store has lost any.
@@ -31,16 +32,24 @@ type term struct {
 
 // lead serves one term, and returns how far the store had come by its end.
 func (d *Dispatcher) lead(life context.Context, lease store.Lease, asked time.Time, dead []string) store.Position {
-	ctx, end := context.WithCancelCause(life)
+	// The term outlasts life by its last commit.
+	ctx, end := context.WithCancelCause(context.WithoutCancel(life))
 	t := &term{d: d, number: lease.Term, end: end}
 	t.journal = newJournal(t, lease.Seq)
 	if !lease.Exclusive {
 		d.pool.vouch(asked)
 	}
+	if d.board != nil {
+		t.hub = newHub(life, t)
+		d.board.hub.Store(t.hub)
+	}
 	var background sync.WaitGroup
 	background.Go(func() { t.keepLease(ctx) })
 
+	abandon := context.AfterFunc(life, func() { end(nil) })
 	l, err := t.load(ctx)
+	abandon()
+	clean := false
 	if err == nil {
 		now := d.now()
 		for _, name := range dead {
@@ -53,16 +62,26 @@ func (d *Dispatcher) lead(life context.Context, lease store.Lease, asked time.Ti
 		d.vitals.setRole(task.Leader)
 		background.Go(func() { t.journal.run(ctx) })
 		background.Go(func() { t.keepWakeUps(ctx, l.plans) })
-		l.run(ctx)
+		clean = l.run(ctx, life.Done())
 		err = context.Cause(ctx)
 	}
 	end(err)
 	background.Wait()
-	if life.Err() == nil {
+	if t.hub != nil {
+		t.hub.close(clean)
+		d.board.hub.Store(nil)
+	}
+	switch {
+	case life.Err() != nil:
+	case clean:
+		d.log.Info("handing over the lead, to finish as a follower")
+		d.vitals.setRole(task.Follower)
+	default:
 		d.log.Error("stepping down as leader", "why", err)
-		d.vitals.setRole(task.Standby)
-		// With no leader to report to, their tasks will be run elsewhere.
-		d.pool.interruptAll()
+		if d.vitals.setRole(task.Standby); d.board == nil {
+			// With no leader to report to, their tasks will be run elsewhere.
+			d.pool.interruptAll()
+		}
 	}
 	if l != nil {
 		l.handBack()

@@ -27,8 +27,7 @@ func (v *vitals) init(d *Dispatcher) {
 // Health returns the state of this process. It waits for nothing.
 func (d *Dispatcher) Health() task.Health {
 	h := *d.vitals.current.Load()
-	serving := h.Role == task.Leader || h.Role == task.Follower
-	h.Ready = serving && h.Store.Reachable && !h.Store.Full && !h.Stalled && !d.stopping.Load()
+	h.Ready = h.Serving() && h.Store.Reachable && !h.Store.Full && !h.Stalled && !d.stopping.Load()
 	return h
 }
 

@@ -27,7 +27,7 @@ func (d *Dispatcher) Wait(ctx context.Context, id ID) (Task, error) {
 func (d *Dispatcher) Watch(ctx context.Context, filter Filter) (iter.Seq2[Task, error], error) {
 	id := task.NewID()
 	open := &poll{Watcher: id, Open: &filter}
-	if err := d.call(ctx, open, parking|urgent); err != nil {
+	if err := d.call(ctx, open, parking|urgent|repeatable); err != nil {
 		return nil, err
 	}
 	if open.Err != nil {
@@ -37,7 +37,7 @@ func (d *Dispatcher) Watch(ctx context.Context, filter Filter) (iter.Seq2[Task, 
 		defer d.inbox.add(&call{command: &poll{Watcher: id, Close: true}, manner: parking})
 		for {
 			m := &poll{Watcher: id}
-			err := d.call(ctx, m, parking|urgent)
+			err := d.call(ctx, m, parking|urgent|repeatable)
 			if ctx.Err() != nil {
 				return
 			}

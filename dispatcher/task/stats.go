@@ -211,6 +211,9 @@ type Health struct {
 	Store StoreStats `json:"store"`
 }
 
+// Serving reports whether the process leads or follows.
+func (h Health) Serving() bool { return h.Role == Leader || h.Role == Follower }
+
 // NoticeKind is the subject of a Notice.
 type NoticeKind string
 

@@ -11,6 +11,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/weir/weir/dispatcher/internal/interrupt"
+	"github.com/weir/weir/dispatcher/replica"
 	"github.com/weir/weir/dispatcher/store"
 )
 
@@ -29,7 +31,7 @@ type Store struct {
 	unmeasured atomic.Int64           // bytes committed since then
 }
 
-var _ store.Store = (*Store)(nil)
+var _ store.Shared = (*Store)(nil)
 
 type settings struct {
 	namespace string
@@ -120,33 +122,20 @@ func (s *Store) Client() redis.UniversalClient { return s.client }
 // Keys that share it share a Cluster slot.
 func (s *Store) Prefix() string { return "{" + s.settings.namespace + "}:" }
 
+// Transport implements [store.Shared].
+func (s *Store) Transport() store.Transport { return replica.New(s.client, s.Prefix()) }
+
 // Close closes the client that [Open] made.
 func (s *Store) Close() error { return s.close() }
 
 // call returns what f does, or gives up when ctx ends. go-redis notices only a
 // deadline while it waits on a socket, so f may run on until its read times out.
 func call[T any](ctx context.Context, s *Store, action string, f func() (T, error)) (T, error) {
-	type result struct {
-		value T
-		err   error
+	value, err := interrupt.Call(ctx, f)
+	if err != nil {
+		err = fmt.Errorf("%s %s: %w", action, s.name, explain(err))
 	}
-	r := result{err: ctx.Err()}
-	if r.err == nil {
-		done := make(chan result, 1)
-		go func() {
-			value, err := f()
-			done <- result{value, err}
-		}()
-		select {
-		case r = <-done:
-		case <-ctx.Done():
-			r.err = ctx.Err()
-		}
-	}
-	if r.err != nil {
-		r.err = fmt.Errorf("%s %s: %w", action, s.name, explain(r.err))
-	}
-	return r.value, r.err
+	return value, err
 }
 
 func init() { redis.SetLogger(debugLogger{}) }
