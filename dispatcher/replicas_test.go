@@ -15,7 +15,6 @@ import (
 	"github.com/weir/weir/dispatcher/dispatchertest/testserver"
 	"github.com/weir/weir/dispatcher/store/backup"
 	"github.com/weir/weir/dispatcher/store/memstore"
-	"github.com/weir/weir/dispatcher/store/redisstore"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -281,9 +280,7 @@ func TestABroadcastRunsOnceOnEveryReplica(t *testing.T) {
 func TestLargePayloadsCrossRedisStreams(t *testing.T) {
 	server := testserver.NewRedis(t)
 	open := func(settings dispatcher.Settings) *process {
-		s := must(redisstore.Open(server.URL()))(t)
-		t.Cleanup(func() { check(t, s.Close()) })
-		p := launch(t, dispatcher.Options{Store: s, Settings: settings})
+		p := launch(t, dispatcher.Options{Store: openRedis(t, server.URL()), Settings: settings})
 		p.stats()
 		return p
 	}
