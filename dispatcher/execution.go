@@ -42,7 +42,7 @@ type Execution struct {
 	Schedule string
 	Slot     time.Time
 	Period   task.Period
-	// Zone is the schedule's, else the tenant's, else the dispatcher's, else UTC. Slot and Period are in it.
+	// Zone is the tenant's, else the schedule's, else the dispatcher's, else UTC. Slot and Period are in it.
 	Zone *time.Location
 	// TenantOptions is never nil, and must not be changed. It is empty for a tenant that is not listed.
 	TenantOptions *TenantOptions

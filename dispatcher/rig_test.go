@@ -39,14 +39,17 @@ func launch(t *testing.T, options dispatcher.Options) *process {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	stopped := make(chan error)
-	go func() { stopped <- d.Run(ctx) }()
-	p := &process{Dispatcher: d, t: t, stop: sync.OnceFunc(func() {
-		cancel()
-		if err := <-stopped; err != nil {
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		if err := d.Run(ctx); err != nil {
 			t.Errorf("Run: %v", err)
 		}
-	})}
+	}()
+	p := &process{Dispatcher: d, t: t, stop: func() {
+		cancel()
+		<-stopped
+	}}
 	t.Cleanup(p.stop)
 	return p
 }

@@ -1,6 +1,7 @@
 package dispatcher
 
 import (
+	"bytes"
 	"context"
 	"iter"
 	"slices"
@@ -16,7 +17,15 @@ func (d *Dispatcher) Wait(ctx context.Context, id ID) (Task, error) {
 	if err := d.call(ctx, m, repeatable|parking); err != nil {
 		return Task{}, err
 	}
-	return d.whole(ctx, &m.Answers[0])
+	if m.Result != nil {
+		m.Answers[0].Trail = new(*m.Answers[0].Trail)
+		m.Answers[0].ResultSize = 0
+	}
+	ended, err := d.whole(ctx, &m.Answers[0])
+	if m.Result != nil {
+		ended.Result = bytes.Clone(m.Result)
+	}
+	return ended, err
 }
 
 // Watch subscribes to the tasks that match a filter. The sequence yields each
@@ -58,7 +67,11 @@ func (d *Dispatcher) Watch(ctx context.Context, filter Filter) (iter.Seq2[Task, 
 }
 
 // await is a Get that is answered when its task has ended.
-type await struct{ core.Get }
+type await struct {
+	core.Get
+	// Result is taken from the commit that ended the task, so that a short history cannot drop it first.
+	Result []byte
+}
 
 // poll opens or closes a subscription, or asks for its next events. Readers pull,
 // so the loop never waits for one.
@@ -203,6 +216,7 @@ func (w *watchers) publish(b *batch) {
 					return true
 				}
 				one.command.Answers[0].Snapshot = change.Snapshot
+				one.command.Result = b.changes.Details[core.ResultKey(change.ID)]
 				one.call.answer(nil)
 				return false
 			})

@@ -170,7 +170,7 @@ func (t *Task) countRunning(n int) {
 // Start is a start that awaits its commit.
 type Start struct {
 	task   *Task
-	number uint32
+	Number uint32
 }
 
 // Launch is called once a start is committed. It returns what to hand the
@@ -178,7 +178,7 @@ type Start struct {
 func (c *Core) Launch(now int64, start Start) (Assignment, bool) {
 	c.now = now
 	t := start.task
-	if t.State != task.Running || t.Starts != start.number {
+	if t.State != task.Running || t.Starts != start.Number {
 		return Assignment{}, false
 	}
 	if t.Stop != 0 || t.run.worker.stopping {
