@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -20,6 +21,8 @@ import (
 type Options struct {
 	// Service is used by serve and run. A Logger in it replaces that of --log-level and --log-format.
 	Service service.Options
+	// Wrap is put around the HTTP server of serve, as otelhttp.NewMiddleware is.
+	Wrap func(http.Handler) http.Handler
 	// Commands are added beside weir's own.
 	Commands []*cobra.Command
 	// Version is what "weir version" prints: by default, that of the main module.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"net"
 
 	"github.com/spf13/cobra"
 
@@ -20,17 +21,25 @@ func (a *app) demoCommand() *cobra.Command {
 			if o.Tenants < demo.MinTenants || o.Tenants > demo.MaxTenants {
 				return usagef("--tenants must be from %d to %d", demo.MinTenants, demo.MaxTenants)
 			}
-			if o.Serve {
-				o.Listen = cmp.Or(o.Listen, defaultAddress)
+			if o.Listen == "" && o.Serve && isFree(defaultAddress) {
+				o.Listen = defaultAddress
 			}
-			o.Listen = cmp.Or(o.Listen, "127.0.0.1:0")
+			o.Listen, o.Version = cmp.Or(o.Listen, "127.0.0.1:0"), a.version().Version
+			if cmd.Flags().Changed("listen") && !o.Serve {
+				return usagef("--listen goes with --serve")
+			}
 			return demo.Run(cmd.Context(), a.out, o)
 		},
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&o.Serve, "serve", false, "keep running, with the dashboard up")
-	flags.StringVar(&o.Listen, "listen", "", "the dashboard's `address` (default "+defaultAddress+" with --serve)")
+	flags.StringVar(&o.Listen, "listen", "", "the dashboard's `address` (default "+defaultAddress+", or any free port)")
 	flags.StringVar(&o.Dir, "dir", "weir-demo", "the `folder` in which each run makes one of its own")
 	flags.IntVar(&o.Tenants, "tenants", 300, "how many tenants want a report")
 	return cmd
+}
+
+func isFree(address string) bool {
+	listener, err := net.Listen("tcp", address)
+	return err == nil && listener.Close() == nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -46,6 +47,11 @@ func (a *app) serve(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	address, err := s.Listen(service.HTTPOptions{Version: a.version().Version, Wrap: a.Wrap})
+	if err != nil {
+		return errors.Join(err, s.Close())
+	}
+	log.Info("serving", "url", address, "config", c.Path, "version", a.version().Version)
 	s.Go(func(partCtx context.Context) error {
 		for {
 			select {

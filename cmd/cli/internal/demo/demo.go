@@ -36,8 +36,8 @@ type Options struct {
 	Dir string
 	// Tenants is from MinTenants to MaxTenants.
 	Tenants int
-	// Listen is the address of the dashboard.
-	Listen string
+	// Listen is the address of the dashboard, and Version the one that it shows.
+	Listen, Version string
 	// Serve goes on until the context ends, with a flood each minute.
 	Serve bool
 }
@@ -48,6 +48,8 @@ type demo struct {
 	service *service.Service
 	chat    *chat
 	giveUp  time.Time
+	// url is that of the dashboard, with Serve.
+	url string
 }
 
 // Run shows the flood on out.
@@ -93,6 +95,11 @@ func (d *demo) build(ctx context.Context, log *slog.Logger) error {
 	if d.service, err = service.New(c, service.Options{Logger: log, Middleware: []dispatcher.Middleware{d.gauge.middleware}}); err != nil {
 		return err
 	}
+	if d.Serve {
+		if d.url, err = d.service.Listen(service.HTTPOptions{Version: d.Version}); err != nil {
+			return errors.Join(err, d.service.Close())
+		}
+	}
 	d.introduce(orders)
 	return nil
 }
@@ -101,9 +108,8 @@ func (d *demo) play(ctx context.Context) error {
 	if err := d.arm(ctx); err != nil {
 		return err
 	}
-	dashboard := "http://" + d.Listen + "/"
 	if d.Serve {
-		d.Linef("The dashboard is at %s\n", d.Paint(screen.Active, dashboard))
+		d.Linef("The dashboard is at %s\n", d.Paint(screen.Active, d.url))
 	}
 	r, err := d.flood(ctx)
 	if err != nil {
@@ -118,7 +124,8 @@ func (d *demo) play(ctx context.Context) error {
 		d.Linef("Next     weir demo --serve, for the dashboard; weir init, for your own config")
 		return nil
 	}
-	d.Linef("\nThe flood comes again each minute. Watch it at %s\nCtrl-C stops.\n", d.Paint(screen.Active, dashboard))
+	d.Linef("\nThe flood comes again each minute. Watch it at %s\nor with 'weir status --watch --server %s'. Ctrl-C stops.\n",
+		d.Paint(screen.Active, d.url), d.url)
 	d.keepAlive(ctx)
 	return nil
 }
