@@ -153,9 +153,7 @@ func (c *Core) complain(t *Task, cause string, wait time.Duration) {
 	if t.run.ordinal == 0 {
 		return
 	}
-	if since, failing := owner.failing[d]; !failing {
-		put(&owner.failing, d, d.successes)
-	} else if since < d.successes && owner.name != "" {
+	if owner.failsAlone(d) {
 		c.cut(c.throttle(d, t.lane, owner), t, cause, wait)
 		return
 	}
@@ -185,6 +183,27 @@ func (c *Core) complain(t *Task, cause string, wait time.Duration) {
 	}
 }
 
+// streak is a tenant's complaints of a downstream since its last success there.
+type streak struct {
+	// rounds counts those that others' successes came before; successes is the downstream's count at the last.
+	rounds    int
+	successes uint64
+}
+
+// aloneAfter is how many rounds single a tenant out. Under overload anyone may be refused a few times in a row.
+const aloneAfter = 2
+
+// failsAlone notes a complaint, and reports whether the tenant keeps failing while others succeed.
+func (t *tenant) failsAlone(d *downstream) bool {
+	s, failing := t.streaks[d]
+	if failing && s.successes < d.successes {
+		s.rounds++
+	}
+	s.successes = d.successes
+	put(&t.streaks, d, s)
+	return s.rounds >= aloneAfter && t.name != ""
+}
+
 func (c *Core) cut(th *throttle, t *Task, cause string, wait time.Duration) {
 	if t.run.ordinal <= th.cut {
 		th.safe = min(th.safe, th.running-1)
@@ -204,7 +223,7 @@ func (c *Core) reward(t *Task) {
 	d := t.run.downstream
 	d.suspect = nil
 	d.successes++
-	delete(t.flow.tenant.failing, d)
+	delete(t.flow.tenant.streaks, d)
 	for _, th := range throttlesOn(t) {
 		if th == nil || th.limit == 0 && t.run.ordinal <= th.cut {
 			continue
@@ -250,7 +269,7 @@ func (m *ReportLoad) apply(c *Core) bool {
 			continue
 		}
 		th := c.throttle(d, l, nil)
-		th.limit, th.safe = max(1, min(th.limit, th.running)/2), th.running-1
+		th.limit, th.safe = max(1, min(th.limit, th.running)/2), 0
 		th.cut, th.successes, th.cause = c.starts, 0, fmt.Sprintf("its load is %.0f%%", m.Load*100)
 		c.saveThrottle(th)
 		c.shrink(l)

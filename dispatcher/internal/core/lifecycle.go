@@ -86,7 +86,7 @@ func (c *Core) enter(t *Task) {
 	if !t.State.Waiting() {
 		return
 	}
-	distant := t.State == task.Delayed && t.RunAt-t.CreatedAt > farOff
+	distant := t.State == task.Delayed && t.Starts == 0 && t.RunAt-t.CreatedAt > farOff
 	if !distant && (t.State != task.Blocked || t.Origin != Backfilled) {
 		t.marks |= counted
 		t.lane.depth++

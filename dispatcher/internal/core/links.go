@@ -246,6 +246,10 @@ func (c *Core) blame(t, predecessor *Task) {
 	}
 	trail := t.editTrail()
 	trail.Cause, trail.Error = predecessor.ID, fmt.Sprintf("its predecessor %s (%s) %s", predecessor.title(), predecessor.ID, ending)
+	if !predecessor.Cause.IsZero() {
+		// Name the task that began it, which is the one to retry.
+		trail.Error = predecessor.Error
+	}
 	c.touch(t)
 }
 

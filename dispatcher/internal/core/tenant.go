@@ -20,8 +20,7 @@ type tenant struct {
 	wake      timer
 	rates     map[*job]*tenantRates
 	throttles []*throttle
-	// failing has each downstream's count of successes when this tenant's run of complaints began.
-	failing map[*downstream]uint64
+	streaks   map[*downstream]streak
 	// idleAt is when it joined the idle queue; zero outside.
 	idleAt int64
 }
