@@ -24,6 +24,9 @@ func (l *loader) checkStorage() {
 	} else if typed, _ := l.doc.Text(at); strings.Contains(typed, "${") && !strings.Contains(typed, ":-") {
 		l.doc.Report(at, "%s is empty; to fall back on the embedded store, write it like ${NAME:-}", typed)
 	}
+	if l.Replica.NeverLead && l.Store == "" {
+		l.doc.Report(strict.Path{"replica", "never_lead"}, "needs a Redis store; on the embedded one nothing would ever run")
+	}
 	_, err := dispatcher.New(dispatcher.Options{Store: memstore.New(), OrphanAfter: l.OrphanAfter})
 	l.report(strict.Path{"orphan_after"}, err)
 	for name, s := range sorted(l.Sources) {

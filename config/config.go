@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,6 +28,8 @@ type Config struct {
 	File
 	// Path is the file's absolute path, with any symlinks left in.
 	Path string
+	// Version is a digest of the file's text, before variables are expanded.
+	Version string
 	// Inputs is the files that were read.
 	Inputs Inputs
 	// Warnings is what deserves a look and stops nothing.
@@ -47,7 +51,7 @@ type Config struct {
 }
 
 // restartKeys are read once, when the process starts.
-var restartKeys = []string{"listen", "public_url", "tls", "data_dir", "store", "namespace", "shutdown_grace", "orphan_after", "files", "outbox"}
+var restartKeys = []string{"listen", "public_url", "tls", "data_dir", "store", "namespace", "shutdown_grace", "orphan_after", "replica", "files", "outbox"}
 
 // Load reads and checks a file. An error is a [Problems]. The tenants of a query
 // are not there yet: see [Config.AwaitsQuery].
@@ -86,6 +90,8 @@ func load(c, serving *Config) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	digest := sha256.Sum256(data)
+	c.Version = hex.EncodeToString(digest[:6])
 	l := &loader{Config: c, doc: doc, serving: serving}
 	if doc.Empty() {
 		if serving != nil {

@@ -86,6 +86,7 @@ jobs:
     downstream: ai
     broadcast: true
   copy: {<<: *limits, weight: 1}
+  hook: {type: http, url: "{hook_url}"}
   orders: {type: Report, source: main, query: select @tenant}
 tenants:
   007: {params: {zip: 01234, flag: no}, schedules: {evening: {at: 18:30}}}
@@ -112,7 +113,7 @@ schedules:
 	}
 	lighter := invoice
 	lighter.Weight = 1
-	equal(t, map[string]task.JobOptions{"invoice": invoice, "copy": lighter, "orders": {Downstream: "main"}}, s.Jobs)
+	equal(t, map[string]task.JobOptions{"invoice": invoice, "copy": lighter, "hook": {Downstream: "hook"}, "orders": {Downstream: "main"}}, s.Jobs)
 	equal(t, "007", s.Tenants[0].Name)
 	equal(t, map[string]string{"zip": "01234", "flag": "no"}, s.Tenants[0].Params)
 	equal(t, []string{"18:30"}, s.Tenants[0].Schedules["evening"].At)
@@ -184,6 +185,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		"jobs: {j: {type: , query: x}}":      "applies only with type: report",
 		"timezone:\u00a0UTC\nlanes: {}":      "no-break space",
 		"orphan_after: 1ms":                  "1:15: orphan_after: ",
+		"replica: {never_lead: true}":        "needs a Redis store",
 		"jobs: {j: {url: x}}":                "applies only with type: http",
 		"jobs: {j: {type: http}}":            "jobs.j.url: ",
 		"jobs: {j: {type: report}}":          "jobs.j.source: is missing",

@@ -26,6 +26,7 @@ type File struct {
 	Timezone      string        `yaml:"timezone" doc:"The IANA time zone of whatever names none of its own."`
 	ShutdownGrace time.Duration `yaml:"shutdown_grace" doc:"How long running tasks get to end at a shutdown. Default 25s."`
 	OrphanAfter   time.Duration `yaml:"orphan_after" doc:"How long a replica may be silent before its tasks run elsewhere. Default 30s."`
+	Replica       Replica       `yaml:"replica" doc:"This process's part among those that share the store."`
 	Files         Files         `yaml:"files" doc:"Where report files are kept, and for how long."`
 	History       History       `yaml:"history" doc:"Bounds on the ended tasks that are kept."`
 
@@ -71,6 +72,12 @@ type Token struct {
 	Role   Role        `yaml:"role" enum:"admin,viewer,tenant" doc:"What it may do."`
 	Tenant string      `yaml:"tenant" doc:"With role: tenant, the only tenant that it sees."`
 	Name   string      `yaml:"name" doc:"Who holds it, for the audit log."`
+}
+
+// Replica is the "replica" section.
+type Replica struct {
+	MaxRunning int  `yaml:"max_running" doc:"The most tasks that this process takes at once."`
+	NeverLead  bool `yaml:"never_lead" doc:"It runs tasks and forwards calls, but never leads."`
 }
 
 // Files is the "files" section.

@@ -113,13 +113,13 @@ type Step struct {
 func (j Job) UsesSQL() bool { return j.Type == TypeReport || j.Type == TypeSQL }
 
 func (j Job) options(name string) task.JobOptions {
+	// A job whose tenants each have their own source or host is a downstream by itself.
 	downstream := j.Downstream
 	switch {
 	case j.UsesSQL():
-		// A job whose tenants all have their own source is a downstream by itself.
 		downstream = cmp.Or(downstream, j.Source, name)
 	case j.Type == TypeHTTP:
-		downstream = cmp.Or(downstream, j.request().Downstream())
+		downstream = cmp.Or(downstream, j.request().Downstream(), name)
 	}
 	return task.JobOptions{
 		Lane: j.Lane, Priority: j.Priority, Weight: j.Weight, Timeout: j.Timeout, Retry: task.RetryPolicy(j.Retry),

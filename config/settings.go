@@ -19,6 +19,7 @@ import (
 func (c *Config) Settings() dispatcher.Settings {
 	h := c.History
 	s := dispatcher.Settings{
+		Version:     c.Version,
 		Timezone:    c.Timezone,
 		Lanes:       convert(c.Lanes, Lane.options),
 		Downstreams: convert(c.Downstreams, func(d Downstream) task.DownstreamOptions { return task.DownstreamOptions(d) }),

@@ -82,7 +82,8 @@ func New(c *config.Config, o Options) (_ *Service, err error) {
 		}
 	}()
 	s.dispatcher, err = o.newDispatcher(dispatcher.Options{Store: s.store, DataDir: c.DataDir,
-		ShutdownGrace: c.ShutdownGrace, OrphanAfter: c.OrphanAfter, Settings: assembly.Settings})
+		ShutdownGrace: c.ShutdownGrace, OrphanAfter: c.OrphanAfter,
+		MaxRunning: c.Replica.MaxRunning, NeverLead: c.Replica.NeverLead, Settings: assembly.Settings})
 	if err != nil {
 		return nil, err
 	}

@@ -201,3 +201,16 @@ func TestMissingCSVIsPickedUpWhenItArrives(t *testing.T) {
 	write(t, filepath.Join(filepath.Dir(path), "t.csv"), "id,timezone\nacme,UTC")
 	s.awaitZones("acme=UTC")
 }
+
+func TestReplicaTakesItsLimitsFromTheFile(t *testing.T) {
+	t.Parallel()
+	redis := testserver.NewRedis(t)
+	follower := launch(t, newFile(t, "store: %s\nreplica: {never_lead: true, max_running: 3}", redis.URL()), quiet(t))
+	leader := start(t, newFile(t, "store: %s", redis.URL()), quiet(t))
+	leader.await("it knows the follower, its limit and its other file", func() bool {
+		stats, err := leader.Dispatcher().Stats(t.Context())
+		return err == nil && slices.ContainsFunc(stats.Replicas, func(r task.Replica) bool {
+			return !r.Leader && r.MaxRunning == 3 && r.Config == follower.Config().Version && r.Config != leader.Config().Version
+		})
+	})
+}
