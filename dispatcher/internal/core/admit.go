@@ -145,7 +145,7 @@ func (c *Core) build(r *task.Request, j *job, parent *Task, trace string) *Task 
 			spec.ExpiresAt = due + int64(expiry)
 		}
 		if parent != nil {
-			spec.Parent, spec.Occasion = parent.ID, parent.Occasion.inherited()
+			spec.Parent, spec.Occasion = parent.ID, parent.inherited()
 		}
 	}
 	t := newTask(&spec, r.Payload)
@@ -289,7 +289,7 @@ func (c *Core) followUp(ended *Task, job string) {
 	}
 	t := c.build(&task.Request{ID: c.newID(), Tenant: ended.Tenant, After: []task.ID{ended.ID}}, c.job(job), nil, ended.Trace)
 	t.Flags |= FollowUp
-	t.Occasion = ended.Occasion.inherited()
+	t.Occasion = ended.inherited()
 	c.add(t)
 	c.place(t)
 }

@@ -73,7 +73,7 @@ func (r *Record) Details() []DetailKey {
 // pending is what has changed since Changes were last taken.
 type pending struct {
 	tasks    []*Task
-	drops    []*Task
+	drops    []Drop
 	cursors  []*cursor
 	details  map[DetailKey][]byte
 	keys     map[KeyName]*Key
@@ -151,29 +151,19 @@ func (c *Core) Take(out *Changes) {
 	clear(out.Starts)
 	spareStarts := out.Starts[:0]
 	*out = Changes{
-		Tasks: out.Tasks[:0], Drops: out.Drops[:0], Details: p.details, Keys: p.keys, Controls: p.controls,
+		Tasks: out.Tasks[:0], Drops: append(out.Drops[:0], p.drops...), Details: p.details, Keys: p.keys, Controls: p.controls,
 		Memos: p.memos, Starts: p.starts, Halts: p.halts, Totals: c.Totals(),
 	}
 	for _, t := range p.tasks {
-		change := Change{Snapshot: c.snapshot(t)}
-		if t.marks&gone == 0 {
-			change.WriteSpec = t.marks&specDirty != 0
-			change.WriteStatus = !change.WriteSpec || t.marks&statusStored != 0
-			t.marks |= specStored
-			if change.WriteStatus {
-				t.marks |= statusStored
-			}
+		change := Change{Snapshot: c.snapshot(t), WriteSpec: t.marks&specDirty != 0}
+		if change.WriteStatus = !change.WriteSpec || t.marks&statusStored != 0; change.WriteStatus {
+			t.marks |= statusStored
 		}
 		t.marks &^= dirty | specDirty
 		if t.State.Ended() && !t.related() {
 			t.Payload = nil
 		}
 		out.Tasks = append(out.Tasks, change)
-	}
-	for _, t := range p.drops {
-		if t.marks&specStored != 0 {
-			out.Drops = append(out.Drops, Drop{t.ID, t.marks&statusStored != 0})
-		}
 	}
 	for _, k := range p.cursors {
 		k.dirty = false
@@ -184,7 +174,6 @@ func (c *Core) Take(out *Changes) {
 		out.Dropped = new(c.dropped)
 	}
 	clear(p.tasks)
-	clear(p.drops)
 	*p = pending{tasks: p.tasks[:0], drops: p.drops[:0], starts: spareStarts, watched: p.watched}
 }
 
@@ -196,9 +185,7 @@ func (c *Core) TakeAll(out *Changes) {
 	c.copyAll(out)
 	payloads := make(map[task.ID][]byte, len(fresh))
 	for _, change := range fresh {
-		if payloads[change.ID] = change.Payload; c.tasks[change.ID] == nil {
-			out.Tasks = append(out.Tasks, change)
-		}
+		payloads[change.ID] = change.Payload
 	}
 	for i := range out.Tasks {
 		if change := &out.Tasks[i]; change.Payload == nil {

@@ -217,7 +217,12 @@ func (c *Core) leaveLine(t *Task) {
 	if line == nil {
 		return
 	}
-	if i := slices.Index(*line, t); i > 0 {
+	// A bulk cancel comes from the back, and a finish from the front.
+	i := len(*line) - 1
+	if (*line)[i] != t {
+		i = slices.Index(*line, t)
+	}
+	if i > 0 {
 		*line = slices.Delete(*line, i, i+1)
 		return
 	}

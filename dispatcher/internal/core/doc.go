@@ -25,6 +25,18 @@
 // that clock when it arrives and when it starts a task, so time spent idle,
 // paused or limited earns at most one early start.
 //
+// # Downstreams
+//
+// A complaint halves its tenant's throttle. If another tenant complains with no
+// success between, the lane's throttle is halved instead, unless that tenant has
+// kept failing while others succeeded. A refusal costs its tenant a whole
+// estimate, so that probes go round the tenants.
+//
+// # Tests
+//
+// The model test gives random commands to the core and to a naive copy of the
+// rules. For a long run, pass -model.seeds and -model.steps to go test.
+//
 // # Big work
 //
 // Cascades, schedules and scans go a slice at a time. Whatever a crash can cut

@@ -1,22 +1,30 @@
 package core
 
-import "github.com/weir/weir/dispatcher/task"
+import (
+	"cmp"
+
+	"github.com/weir/weir/dispatcher/task"
+)
 
 // history lists the ended tasks that may be dropped, each list oldest first.
 type history struct {
 	// routine is the successes; trouble is the failed, cancelled and skipped.
-	routine, trouble, rejected list
-	bytes, rejectedBytes       int64
+	routine, trouble, rejected shelf
 }
 
-func (h *history) shelf(t *Task) (*list, *int64) {
+type shelf struct {
+	list
+	bytes int64
+}
+
+func (h *history) shelf(t *Task) *shelf {
 	switch t.State {
 	case task.Succeeded:
-		return &h.routine, &h.bytes
+		return &h.routine
 	case task.Rejected:
-		return &h.rejected, &h.rejectedBytes
+		return &h.rejected
 	default:
-		return &h.trouble, &h.bytes
+		return &h.trouble
 	}
 }
 
@@ -32,40 +40,45 @@ func (t *Record) StoredBytes() int64 {
 	return n
 }
 
-func (c *Core) file(t *Task) {
+// file lists a task that has just ended.
+func (c *Core) file(t *Task) { c.shelve(t, (*list).push) }
+
+// refile lists a task that was due to be dropped while it was kept, and so is older than the rest.
+func (c *Core) refile(t *Task) { c.shelve(t, (*list).pushFront) }
+
+func (c *Core) shelve(t *Task, add func(*list, *Task)) {
 	if t.marks&filed == 0 {
 		t.marks |= filed
-		tasks, bytes := c.history.shelf(t)
-		tasks.push(t)
-		*bytes += t.StoredBytes()
+		s := c.history.shelf(t)
+		add(&s.list, t)
+		s.bytes += t.StoredBytes()
 	}
 }
 
 func (c *Core) unfile(t *Task) {
 	if t.marks&filed != 0 {
 		t.marks &^= filed
-		tasks, bytes := c.history.shelf(t)
-		tasks.remove(t)
-		*bytes -= t.StoredBytes()
+		s := c.history.shelf(t)
+		s.remove(t)
+		s.bytes -= t.StoredBytes()
 	}
 }
 
 // surplus returns the next task to drop, or nil.
 func (c *Core) surplus() *Task {
 	h, limits := &c.history, &c.config.History
-	if h.rejected.len > limits.MaxRejected || h.rejectedBytes > limits.MaxBytes/4 {
-		return h.rejected.head
-	}
-	over := h.routine.len+h.trouble.len > limits.Max || h.bytes > limits.MaxBytes
-	for _, oldest := range [...]*Task{h.routine.head, h.trouble.head} {
-		if oldest != nil && (over || c.now-oldest.FinishedAt > int64(limits.Keep)) {
-			return oldest
+	// A task is stored as it ended before it is dropped, since a waiter reads its result from that batch.
+	oldest := func(s *shelf, over bool) *Task {
+		if t := s.head; t != nil && t.marks&dirty == 0 && (over || c.now-t.FinishedAt > int64(limits.Keep)) {
+			return t
 		}
+		return nil
 	}
-	if oldest := h.rejected.head; oldest != nil && c.now-oldest.FinishedAt > int64(limits.Keep) {
-		return oldest
-	}
-	return nil
+	return cmp.Or(
+		oldest(&h.rejected, h.rejected.len > limits.MaxRejected || h.rejected.bytes > limits.MaxBytes/4),
+		oldest(&h.routine, h.routine.len+h.trouble.len > limits.Max || h.routine.bytes+h.trouble.bytes > limits.MaxBytes),
+		oldest(&h.trouble, h.trouble.len > limits.Max || h.trouble.bytes > limits.MaxBytes),
+	)
 }
 
 // trim drops surplus tasks: somewhat more than this batch could have added, so
@@ -98,5 +111,5 @@ func (c *Core) drop(t *Task) {
 	}
 	c.unlink(t)
 	c.forget(t)
-	c.pending.drops = append(c.pending.drops, t)
+	c.pending.drops = append(c.pending.drops, Drop{t.ID, t.marks&statusStored != 0})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/dispatcher/internal/core"
+	"github.com/weir/weir/dispatcher/internal/record"
 	"github.com/weir/weir/dispatcher/store"
 	"github.com/weir/weir/dispatcher/task"
 )
@@ -208,6 +209,64 @@ func TestParentThatIsSpawnedAnewFindsItsChildren(t *testing.T) {
 	r.spawn(root, middle)
 	r.spawn(middle.ID, leaf)
 	equal(t, "its children", r.get(middle.ID).Family, task.Children{Total: 1, Failed: 1})
+}
+
+func TestChildrenLeaveHistoryBeforeTheirParent(t *testing.T) {
+	input := oneLane(4, task.JobOptions{})
+	input.History.Max = 10
+	r := newRig(t, input)
+	r.handler = takes(time.Second)
+	parent := r.submit(task.Request{})
+	r.spawn(parent, make([]task.Request, 2500)...)
+	r.advance(time.Hour)
+	r.is(task.Succeeded, parent)
+	equal(t, "stored tasks", r.store.Len(store.Tasks), 10)
+}
+
+func TestResultIsStoredBeforeItsTaskIsDropped(t *testing.T) {
+	input := oneLane(4, task.JobOptions{})
+	input.History.Max = 1
+	r := newRig(t, input)
+	r.finish(r.submit(task.Request{}), task.ClassPermanent)
+	id := r.submit(task.Request{})
+	r.end(r.attempt(id), core.Finish{Result: []byte("1")})
+	r.commit()
+	equal(t, "the result in the batch", string(r.changes.Details[core.ResultKey(id)]), "1")
+	r.settle()
+	equal(t, "stored results", r.store.Len(store.Details), 0)
+}
+
+func TestHistoryKeepsUpWhenEveryCommitAddsToIt(t *testing.T) {
+	input := oneLane(4, task.JobOptions{})
+	input.History.Max = 10
+	r := newRig(t, input)
+	for range 100 {
+		r.apply(&core.Submit{Requests: r.fill(make([]task.Request, 2)), Answers: make([]core.Answer, 2)})
+		r.Step(r.now)
+		for i, s := range r.list(task.Filter{States: []task.State{task.Running}}) {
+			r.apply(&core.Finish{Report: core.Report{Ref: core.Ref{ID: s.ID, Start: 1}}, Class: task.Class(i) * task.ClassPermanent})
+		}
+		r.commit()
+	}
+	within(t, "stored tasks", r.store.Len(store.Tasks), 10, 12)
+}
+
+func TestTakeAllRewritesAStoreFromNothing(t *testing.T) {
+	r := newRig(t, oneLane(1, task.JobOptions{}))
+	r.flood(3, task.Request{Payload: []byte("1")})
+	r.pause(task.ScopeJob, "job", true)
+	r.end(r.running[0], core.Finish{})
+	r.TakeAll(&r.changes)
+	r.store.Wipe()
+	var encoder record.Encoder
+	encoder.Changes(&r.changes)
+	r.store.Put(encoder.Ops...)
+	for _, change := range r.changes.Tasks {
+		equal(t, "a payload", string(change.Payload), "1")
+	}
+	r.load()
+	equal(t, "totals", r.Totals().Counts, task.Counts{Succeeded: 1, Ready: 2})
+	equal(t, "pauses", len(r.stats().Pauses), 1)
 }
 
 func TestFollowUpComesWithTheEnd(t *testing.T) {

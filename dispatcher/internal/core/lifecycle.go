@@ -28,8 +28,7 @@ type marks uint16
 const (
 	dirty        marks = 1 << iota // listed for the next Changes
 	specDirty                      // its Spec or payload must be written
-	specStored                     // the store has its Spec
-	statusStored                   // the store has a Status apart from that
+	statusStored                   // the store has a Status apart from its Spec
 	counted                        // in its lane's depth
 	filed                          // in a history list
 	awaitsWorker                   // pinned and ready, but set aside until its worker says Hello

@@ -118,7 +118,7 @@ func (c *Core) predecessors(t *Task, visit func(*Task) bool) {
 func (c *Core) keepPredecessors(t *Task, n int) {
 	c.predecessors(t, func(p *Task) bool {
 		if p.links.needed += n; p.links.needed == 0 && p.State.Ended() {
-			c.file(p)
+			c.refile(p)
 		}
 		return true
 	})
@@ -218,7 +218,7 @@ func (c *Core) reconsider(t *Task) {
 		}
 	}
 	if t.State.Ended() && !t.kept() {
-		c.file(t)
+		c.refile(t)
 	}
 }
 

@@ -9,14 +9,21 @@ type list struct {
 	len        int
 }
 
-func (l *list) push(t *Task) {
-	t.prev, t.next = l.tail, nil
-	if l.tail == nil {
+func (l *list) push(t *Task)      { l.insert(l.tail, t, nil) }
+func (l *list) pushFront(t *Task) { l.insert(nil, t, l.head) }
+
+func (l *list) insert(prev, t, next *Task) {
+	t.prev, t.next = prev, next
+	if prev == nil {
 		l.head = t
 	} else {
-		l.tail.next = t
+		prev.next = t
 	}
-	l.tail = t
+	if next == nil {
+		l.tail = t
+	} else {
+		next.prev = t
+	}
 	l.len++
 }
 

@@ -80,7 +80,7 @@ func (c *Core) dequeue(t *Task) {
 		t.lane.reserved = nil
 	}
 	if q == nil {
-		c.shelfOf(t).remove(t)
+		c.asideIn(t).remove(t)
 		t.marks &^= awaitsWorker
 		return
 	}
@@ -182,7 +182,7 @@ func (c *Core) best(l *lane, v *level) *Task {
 		if c.dequeue(t); stranded {
 			t.marks |= awaitsWorker
 		}
-		c.shelfOf(t).push(t)
+		c.asideIn(t).push(t)
 	}
 	return nil
 }

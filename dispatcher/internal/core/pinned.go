@@ -26,8 +26,8 @@ func (c *Core) workerFor(t *Task) *worker {
 	return t.job.freestWorker()
 }
 
-// shelfOf returns the list that holds a ready task while it is in no queue.
-func (c *Core) shelfOf(t *Task) *list {
+// asideIn returns the list that holds a ready task while it is in no queue.
+func (c *Core) asideIn(t *Task) *list {
 	if t.marks&awaitsWorker != 0 {
 		return &c.workers[t.Step].awaiting
 	}

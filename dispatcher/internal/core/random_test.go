@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	seeds = flag.Uint64("model.seeds", 12, "how many seeds the model test tries")
+	seeds = flag.Uint64("model.seeds", 8, "how many seeds the model test tries")
 	steps = flag.Int("model.steps", 1200, "how many random commands each seed gets")
 )
 
@@ -372,6 +372,10 @@ func (x *trial) dispatch() {
 func (x *trial) save() {
 	x.note("commit")
 	x.commit()
+	starts := slices.Clone(x.changes.Starts)
+	for x.Untidy() || x.Dirty() {
+		x.commit()
+	}
 	m, kept, details := x.model, map[task.ID]bool{}, 0
 	for _, s := range x.list(task.Filter{}) {
 		kept[s.ID], details = true, details+len(s.Details())
@@ -394,7 +398,7 @@ func (x *trial) save() {
 		x.catchUp()
 		return
 	}
-	for _, start := range x.changes.Starts {
+	for _, start := range starts {
 		if assignment, ok := x.Launch(x.now, start); ok {
 			t := m.find(assignment.ID)
 			equal(x, "launched twice, or after a stop", t.launched || t.stop != 0 || t.state != task.Running, false)

@@ -36,7 +36,7 @@ func (r *Restorer) Task(spec *Spec, status Status, payload []byte) {
 		return
 	}
 	t := newTask(spec, payload)
-	t.Status, t.marks = status, specStored
+	t.Status = status
 	r.c.tasks[t.ID], r.tasks = t, append(r.tasks, t)
 }
 

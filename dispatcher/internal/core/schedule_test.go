@@ -57,7 +57,7 @@ func TestClockChanges(t *testing.T) {
 	for _, c := range []struct {
 		cron  string
 		from  time.Time
-		hours time.Duration
+		hours int
 		want  []string
 	}{
 		{"30 2 * * *", spring, 30, []string{"14 03:00", "15 02:30"}},
@@ -66,7 +66,7 @@ func TestClockChanges(t *testing.T) {
 		{"*/15 * * * *", autumn, 2, slices.Repeat(quarters, 2)},
 	} {
 		r := scheduled(t, c.from, schedule.Schedule{When: schedule.When{Cron: c.cron}, Timezone: "America/New_York"})
-		r.advance(c.hours * time.Hour)
+		r.advance(time.Duration(c.hours) * time.Hour)
 		r.shows(slotOf, c.want...)
 	}
 }
@@ -154,7 +154,7 @@ func TestOverlap(t *testing.T) {
 func TestSlowRunsNeitherOverlapNorPileUp(t *testing.T) {
 	for _, policy := range []schedule.Overlap{schedule.OverlapQueue, schedule.OverlapSkip} {
 		r := scheduled(t, noon, schedule.Schedule{When: schedule.When{Every: time.Second}, Overlap: policy})
-		r.handler = func(a core.Assignment) core.Finish {
+		r.handler = func(core.Assignment) core.Finish {
 			if len(r.started) == 2 {
 				return core.Finish{Elapsed: 5 * time.Second, Class: task.ClassPermanent}
 			}

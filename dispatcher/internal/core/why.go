@@ -106,10 +106,12 @@ func (c *Core) sentence(t *Task, h hold) string {
 		return c.downstreamSentence(t, h)
 	case task.ReasonRateLimit:
 		who, rate := j.name, j.Rate
-		if h.scope == task.ScopeTenant {
+		switch h.scope {
+		case task.ScopeTenant:
 			who, rate = cmp.Or(t.Tenant, j.name), j.TenantRate
-		} else if h.scope == task.ScopeDownstream {
+		case task.ScopeDownstream:
 			who, rate = j.downstream.name, j.downstream.Rate
+		default:
 		}
 		return fmt.Sprintf("%s is limited to %s in %s. Next in %s.", who, plural(rate.Count, "start", "starts"), task.Duration(rate.Per), span(h.until-c.now))
 	case task.ReasonTenantLimit:
