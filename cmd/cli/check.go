@@ -72,7 +72,11 @@ func (a *app) check(ctx context.Context, v *verdict, sql bool) error {
 	if err != nil {
 		return err
 	}
-	v.Warnings = append(v.Warnings, c.Warnings...)
+	deep, err := service.CheckDepth(ctx, c)
+	if err != nil {
+		return err
+	}
+	v.Warnings = append(append(v.Warnings, c.Warnings...), deep...)
 	tenants := count(len(c.AllTenants()), "tenant")
 	if c.AwaitsQuery() {
 		tenants = "tenants from a query"

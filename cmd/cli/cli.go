@@ -90,6 +90,7 @@ func (a *app) root() *cobra.Command {
 	group("Try, with no server:",
 		a.runCommand(),
 		a.nextCommand(),
+		a.forecastCommand(),
 	)
 	group("Talk to a server:",
 		a.statusCommand(),

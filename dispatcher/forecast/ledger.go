@@ -64,7 +64,9 @@ func (l *ledger) wave(r *core.Record) (waveKey, *wave) {
 		key.at = r.Slot
 	case core.Manual, core.Backfilled:
 	default:
-		key.at = max(r.RunAt, l.from)
+		if len(r.After) == 0 && r.Reported == 0 { // else its time moves when it is unblocked
+			key.at = max(r.RunAt, l.from)
+		}
 	}
 	w := l.waves[key]
 	if w == nil {

@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -77,7 +78,7 @@ func (o *Options) set(key, text string) (err error) {
 			return fmt.Errorf("%.40q is not a capacity such as 8 or core=8", text)
 		}
 	default:
-		return fmt.Errorf("%.40q is of no use; the parameters are from, to, capacity, jitter and duration", text)
+		return errors.New("there is no such parameter; use from, to, capacity, jitter or duration")
 	}
 	return err
 }

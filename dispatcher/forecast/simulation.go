@@ -105,13 +105,14 @@ func (sim *simulation) run(ctx context.Context) error {
 			sim.gauge()
 			gaugeAt = (sim.now/minute + 1) * minute
 		}
-		next := min(sim.core.NextWake(), sim.endings.next())
+		totals := sim.core.Totals()
+		next, idle := min(sim.core.NextWake(), sim.endings.next()), totals.Waiting()+totals.Running == 0
 		if !closed {
 			next = min(next, sim.core.NextSlot(), to)
-		} else if totals := sim.core.Totals(); next > to+int64(drain) || totals.Waiting()+totals.Running == 0 {
+		} else if idle || next > to+int64(drain) {
 			break
 		}
-		if sim.trial == nil {
+		if sim.trial == nil && !idle {
 			next = min(next, gaugeAt)
 		}
 		sim.now = next

@@ -16,6 +16,7 @@ import (
 
 	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/alert"
+	"github.com/weir/weir/dispatcher/forecast"
 	"github.com/weir/weir/dispatcher/httpapi/access"
 	"github.com/weir/weir/dispatcher/httpapi/wire"
 	"github.com/weir/weir/dispatcher/task"
@@ -75,6 +76,7 @@ func New(d *dispatcher.Dispatcher, o Options) (_ http.Handler, err error) {
 	s.actionRoutes()
 	s.eventRoutes()
 	s.controlRoutes()
+	s.forecastRoute(forecast.New(d))
 	s.alertRoutes()
 	s.systemRoutes()
 	s.mux.HandleFunc("/", s.elsewhere)
