@@ -49,7 +49,7 @@ func (s *scenario) simulation(maxTasks int, more ...core.Control) *simulation {
 	}
 	var ids uint64
 	restorer := core.NewRestorer(s.config, sim.now, core.Sources{
-		Random: rand.New(rand.NewPCG(1, 1)), //nolint:gosec // The same question must get the same answer.
+		Random: rand.New(rand.NewPCG(1, 1)), // The same question must get the same answer.
 		NewID: func() (id task.ID) {
 			ids++
 			binary.BigEndian.PutUint64(id[8:], ids)
@@ -127,7 +127,7 @@ func (sim *simulation) settle(ctx context.Context) error {
 			return err
 		}
 		for sim.endings.next() <= sim.now {
-			e := heap.Pop(&sim.endings).(ending) //nolint:forcetypeassert // It holds nothing else.
+			e := heap.Pop(&sim.endings).(ending)
 			sim.core.Do(sim.now, &core.Finish{Report: core.Report{Ref: e.ref}, Elapsed: time.Duration(e.at - e.started)})
 		}
 		sim.core.Step(sim.now)
@@ -218,7 +218,7 @@ func (h *endings) next() int64 {
 func (h *endings) Len() int           { return len(*h) }
 func (h *endings) Less(i, j int) bool { return (*h)[i].at < (*h)[j].at }
 func (h *endings) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
-func (h *endings) Push(e any)         { *h = append(*h, e.(ending)) } //nolint:forcetypeassert // It holds nothing else.
+func (h *endings) Push(e any)         { *h = append(*h, e.(ending)) }
 
 func (h *endings) Pop() any {
 	last := (*h)[len(*h)-1]
