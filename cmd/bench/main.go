@@ -60,6 +60,8 @@ func parse(args []string, usage io.Writer) (options, error) {
 	flags.IntVar(&o.rounds, "rounds", 0, "how many rounds (3, or 1 with -quick)")
 	flags.BoolVar(&o.quick, "quick", false, "make smaller runs")
 	flags.StringVar(&o.json, "json", "", "write the ratios to this `file`")
+	flags.StringVar(&o.markdown, "markdown", "", "write the tables to this `file`")
+	flags.StringVar(&o.chart, "chart", "", "draw the ratios against their targets in this SVG `file`")
 	flags.StringVar(&o.profile, "profile", "", "write CPU and allocation profiles of weir's timed part to this `folder`")
 	if err := flags.Parse(args); err != nil {
 		return o, err

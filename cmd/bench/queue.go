@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir/dispatcher"
 )
 
 const (
@@ -59,6 +61,13 @@ type setup struct {
 	submitOnly bool
 	// aged fills weir's history first, so that each end also drops an old task.
 	aged bool
+	// working starts the workers at once.
+	working bool
+	// rescuing tunes for the earliest rescue of interrupted tasks.
+	rescuing bool
+	// onePriority and settings are for weir alone.
+	onePriority bool
+	settings    dispatcher.Settings
 }
 
 // rig is a queue, with the handlers' own record of what it ran.
@@ -66,6 +75,11 @@ type rig struct {
 	queue
 	runs  []atomic.Int32 // by task number
 	total atomic.Int64
+}
+
+func (r *rig) record(n int) {
+	r.runs[n].Add(1)
+	r.total.Add(1)
 }
 
 // open connects to the trial's store.
@@ -76,8 +90,7 @@ func (t trial) open(ctx context.Context, s setup) (*rig, error) {
 		if work != nil {
 			work(p)
 		}
-		r.runs[p.N].Add(1)
-		r.total.Add(1)
+		r.record(p.N)
 	}
 	var err error
 	switch t.System {
@@ -90,7 +103,16 @@ func (t trial) open(ctx context.Context, s setup) (*rig, error) {
 	default:
 		err = fmt.Errorf("%s is not a queue", t.System)
 	}
-	return r, err
+	if err != nil {
+		return nil, err
+	}
+	if s.working {
+		if err := r.work(ctx); err != nil {
+			r.close()
+			return nil, err
+		}
+	}
+	return r, nil
 }
 
 // flood submits tasks from 0 up, one at a time from each caller, until there are
@@ -124,10 +146,14 @@ func flood(ctx context.Context, callers, most int, limit time.Duration, submit f
 
 // fill submits tasks 0 to n-1 in batches.
 func (r *rig) fill(ctx context.Context, n int, task func(n int) payload) error {
+	return inBatches(n, task, func(batch []payload) error { return r.submitBatch(ctx, batch) })
+}
+
+func inBatches(n int, task func(n int) payload, submit func([]payload) error) error {
 	batch := make([]payload, 0, batchSize)
 	for i := range n {
 		if batch = append(batch, task(i)); len(batch) == batchSize || i == n-1 {
-			if err := r.submitBatch(ctx, batch); err != nil {
+			if err := submit(batch); err != nil {
 				return fmt.Errorf("submit a batch: %w", err)
 			}
 			batch = batch[:0]

@@ -79,14 +79,11 @@ func drain(ctx context.Context, t trial) (result, error) {
 // endToEnd times from the first submission until the last end is stored.
 func endToEnd(ctx context.Context, t trial) (result, error) {
 	most, limit := t.floodBounds()
-	r, err := t.open(ctx, setup{tasks: most, aged: !t.Quick})
+	r, err := t.open(ctx, setup{tasks: most, aged: !t.Quick, working: true})
 	if err != nil {
 		return result{}, err
 	}
 	defer r.close()
-	if err := r.work(ctx); err != nil {
-		return result{}, err
-	}
 	var n int
 	spent, err := t.timed(func() (err error) {
 		n, err = flood(ctx, callers, most, limit, func(n int) error { return r.submit(ctx, numbered(n), time.Time{}) })

@@ -66,9 +66,17 @@ func riverConfig(t trial, s setup) *riverlib.Config {
 			return nil
 		})}
 	}
+	if t.Tuned && s.rescuing {
+		config.ID, config.RetryPolicy = "bench", retryAtOnce{}
+		config.JobTimeout, config.RescueStuckJobsAfter = time.Second, time.Second
+	}
 	config.Queues = map[string]riverlib.QueueConfig{riverlib.QueueDefault: {MaxWorkers: cmp.Or(s.workers, workers)}}
 	return config
 }
+
+type retryAtOnce struct{}
+
+func (retryAtOnce) NextRetry(*rivertype.JobRow) time.Time { return time.Now() }
 
 func (q *riverQueue) submit(ctx context.Context, p payload, due time.Time) error {
 	_, err := q.client.Insert(ctx, p, &riverlib.InsertOpts{ScheduledAt: due})

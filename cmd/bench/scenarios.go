@@ -55,7 +55,10 @@ func scenarios() []scenario {
 		peers    = []contender{asynqDefault, asynqTuned, riverDefault, riverTuned}
 		all      = slices.Concat([]contender{ours}, peers)
 		embedded = slices.Concat([]contender{{Name: "weir", System: weir, Embedded: true}}, peers)
-		synced   = []contender{{Name: "weir", System: weir, Fsync: true}, riverDefault}
+		// Polling hard, a few servers may do better than many on a small machine.
+		timely = slices.Concat(all, []contender{{Name: "asynq-tuned-few", System: asynq, Tuned: true, Servers: 1}})
+		alone  = []contender{ours}
+		synced = []contender{{Name: "weir", System: weir, Fsync: true}, riverDefault}
 	)
 	return []scenario{
 		{name: "submit-1", unit: perSecond, target: 1, contenders: all, run: submitting(1),
@@ -72,6 +75,36 @@ func scenarios() []scenario {
 			what: "the same, with weir on its embedded store"},
 		{name: "end-to-end-fsync", unit: perSecond, target: 1, contenders: synced, run: endToEnd,
 			what: "the same, synced before each answer: `appendfsync always` against River's default"},
+		{name: "replicas", unit: perSecond, target: 2, run: replicas,
+			contenders: []contender{ours, asynqTuned, {Name: "asynq-tuned-few", System: asynq, Tuned: true, Servers: 6}},
+			what:       "end to end in three processes, submitting through weir's two followers"},
+		{name: "start-p99", unit: "ms", target: 2, contenders: timely, run: startLatency,
+			what: "submit to start, at 90 a second"},
+		{name: "lateness-p99", unit: "ms", target: 4, contenders: timely, run: lateness,
+			what: "a delayed task's start against its due time, either way; weir may start none early"},
+		{name: "bytes", unit: "B", target: 1.6, contenders: []contender{ours, asynqTuned, riverTuned}, run: bytesStored,
+			what: "stored for each waiting task; tuning changes nothing"},
+		{name: "quiet-tenant", unit: "ms", target: 50, contenders: all, peersIdle: true, run: quietTenant,
+			what: "wait behind another tenant's 2,000 × 20 ms, with 10 workers"},
+		{name: "restart", unit: "ms", target: 20, contenders: all, peersIdle: true, run: restart,
+			what: "`kill -9` until the interrupted tasks run again; weir keeps its data folder"},
+		{name: "fire-100k", unit: "ms", target: 2, contenders: []contender{ours, {Name: "gocron", System: gocron}}, run: fire,
+			what: "100,000 tenants due in one second, until all are committed; gocron stores nothing"},
+
+		{name: "flood", unit: "%", limit: 5, contenders: alone, run: floodOverrun,
+			what: "time beyond total work ÷ capacity, for 2,000 × 20 ms on 10 permits"},
+		{name: "idle-cpu", unit: "%", limit: 1, contenders: alone, run: idleCPU,
+			what: "of one core, with 100,000 tenants on a schedule"},
+		{name: "heap", unit: "B", limit: 500, contenders: alone, run: heapPerTask,
+			what: "Go heap for each of a million waiting tasks, beyond its payload"},
+		{name: "load", unit: "s", limit: 5, contenders: alone, run: loadMillion,
+			what: "starting on a million waiting tasks"},
+		{name: "start-cost-backlog", unit: "×", limit: 1.5, contenders: alone, run: startCost(backlog{50_000, tenants}, backlog{500_000, tenants}),
+			what: "CPU for a task out of 500,000, against one out of 50,000"},
+		{name: "start-cost-tenants", unit: "×", limit: 1.5, contenders: alone, run: startCost(backlog{100_000, 1000}, backlog{100_000, 10_000}),
+			what: "CPU for a task among 10,000 tenants, against 1,000"},
+		{name: "busy-p99", unit: "ms", limit: 20, contenders: alone, run: busyLatency,
+			what: "submit to start, while a million wait and are listed, searched and summed up"},
 	}
 }
 

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -173,14 +175,22 @@ func writeJSON(w io.Writer, rows []*row) error {
 	return encoder.Encode(comparisons)
 }
 
-func writeFiles(o options, rows []*row) error {
-	if o.json == "" {
+// writeFile does nothing without a path.
+func writeFile(path string, write func(io.Writer) error) error {
+	if path == "" {
 		return nil
 	}
-	f, err := os.Create(o.json)
-	if err != nil {
+	var content bytes.Buffer
+	if err := write(&content); err != nil {
 		return err
 	}
-	defer f.Close()
-	return writeJSON(f, rows)
+	return os.WriteFile(path, content.Bytes(), 0o644)
+}
+
+func writeFiles(o options, rows []*row) error {
+	return errors.Join(
+		writeFile(o.json, func(w io.Writer) error { return writeJSON(w, rows) }),
+		writeFile(o.markdown, func(w io.Writer) error { return writeMarkdown(w, rows) }),
+		writeFile(o.chart, func(w io.Writer) error { return writeChart(w, rows) }),
+	)
 }

@@ -33,6 +33,8 @@ type trial struct {
 	URL, Dir string
 	// Profile is the folder for profiles, if they are wanted.
 	Profile string
+	// Member makes the process one of a trial's several, which takes orders.
+	Member bool
 }
 
 // result is what a trial measured.
@@ -75,6 +77,9 @@ func serveTrial(ctx context.Context, text string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
+	if t.Member {
+		return serveMember(ctx, t)
+	}
 	all := scenarios()
 	i := slices.IndexFunc(all, func(s scenario) bool { return s.name == t.Scenario })
 	if i < 0 {

@@ -3,11 +3,13 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/dispatcher"
@@ -25,22 +27,24 @@ const (
 	weirHistory = 200_000
 )
 
-var (
-	priorities = [...]task.Priority{task.High, task.Medium, task.Low}
-	warnings   = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-)
+var warnings = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+
+// rawRun is what a handler gets that leaves its payload as JSON.
+type rawRun = dispatcher.Run[json.RawMessage]
 
 // weirQueue is weir with its defaults, bar capacity and depth.
 type weirQueue struct {
 	*dispatcher.Dispatcher
-	job     *dispatcher.Job[payload]
-	url     string
-	earlier int // tasks that only filled the history
-	stop    func()
+	job        *dispatcher.Job[payload]
+	url        string
+	priorities []task.Priority
+	earlier    int // tasks of ballast
+	held       bool
+	stop       func()
 }
 
 // startWeir runs a dispatcher, and returns once it takes submissions.
-func startWeir(ctx context.Context, t trial, s setup, settings dispatcher.Settings) (q *weirQueue, err error) {
+func startWeir(ctx context.Context, t trial, s setup) (q *weirQueue, err error) {
 	var records store.Store
 	if t.Embedded {
 		records, err = filestore.Open(t.Dir)
@@ -50,6 +54,7 @@ func startWeir(ctx context.Context, t trial, s setup, settings dispatcher.Settin
 	if err != nil {
 		return nil, err
 	}
+	settings := s.settings
 	settings.Lanes = map[string]dispatcher.LaneOptions{
 		task.DefaultLane: {Capacity: cmp.Or(s.workers, weirCapacity), MaxDepth: weirDepth, MaxTasks: weirDepth},
 	}
@@ -57,7 +62,10 @@ func startWeir(ctx context.Context, t trial, s setup, settings dispatcher.Settin
 	if err != nil {
 		return nil, errors.Join(err, records.Close())
 	}
-	q = &weirQueue{Dispatcher: d, url: t.URL}
+	q = &weirQueue{Dispatcher: d, url: t.URL, priorities: []task.Priority{task.Medium, task.High, task.Low}}
+	if s.onePriority {
+		q.priorities = q.priorities[:1]
+	}
 	q.job = dispatcher.Register(d, jobName, func(_ context.Context, run *dispatcher.Run[payload]) error {
 		s.handle(run.Payload)
 		return nil
@@ -81,45 +89,73 @@ func startWeir(ctx context.Context, t trial, s setup, settings dispatcher.Settin
 }
 
 func openWeir(ctx context.Context, t trial, s setup) (*weirQueue, error) {
-	q, err := startWeir(ctx, t, s, dispatcher.Settings{})
+	q, err := startWeir(ctx, t, s)
 	if err != nil {
 		return nil, err
 	}
 	if s.aged {
 		err = q.age(ctx)
 	}
-	if err = errors.Join(err, q.hold(ctx)); err != nil {
+	if err == nil && !s.working {
+		err = q.hold(ctx)
+	}
+	if err != nil {
 		q.close()
 		return nil, err
 	}
 	return q, nil
 }
 
-// age runs as many tasks as the history holds.
-func (q *weirQueue) age(ctx context.Context) error {
-	old := dispatcher.Register(q.Dispatcher, "old", func(context.Context, *dispatcher.Run[payload]) error { return nil }, dispatcher.JobOptions{})
-	items := make([]dispatcher.Item[payload], batchSize)
-	for i := range items {
-		items[i] = item(numbered(i))
+// ballast submits n tasks of a paused job. shed runs them, and leaves them out of
+// later counts; nothing else may end meanwhile.
+func (q *weirQueue) ballast(ctx context.Context, n int) (shed func() error, err error) {
+	var ran atomic.Int64
+	job := dispatcher.Register(q.Dispatcher, "ballast", func(context.Context, *dispatcher.Run[payload]) error {
+		ran.Add(1)
+		return nil
+	}, dispatcher.JobOptions{})
+	if err := q.Pause(ctx, task.ScopeJob, job.Name(), task.Terms{}); err != nil {
+		return nil, err
 	}
-	for range weirHistory / batchSize {
-		if err := accepted(old.SubmitBatch(ctx, items)); err != nil {
+	err = inBatches(n, numbered, func(batch []payload) error { return accepted(job.SubmitBatch(ctx, q.items(batch))) })
+	return func() error {
+		before, err := q.ended(ctx)
+		if err = errors.Join(err, q.Resume(ctx, task.ScopeJob, job.Name())); err != nil {
 			return err
 		}
-	}
-	q.earlier = weirHistory
-	return until(ctx, func() (bool, error) {
-		n, err := q.ended(ctx)
-		return n == 0, err
-	})
+		q.earlier += n
+		return until(ctx, func() (bool, error) {
+			ended, err := q.ended(ctx)
+			return ended == before && int(ran.Load()) == n, err
+		})
+	}, err
 }
 
-func tenantName(n int) string { return "tenant-" + strconv.Itoa(n) }
+// age runs as many tasks as the history holds.
+func (q *weirQueue) age(ctx context.Context) error {
+	shed, err := q.ballast(ctx, weirHistory)
+	if err != nil {
+		return err
+	}
+	return shed()
+}
 
-func item(p payload) dispatcher.Item[payload] {
-	return dispatcher.Item[payload]{Payload: p, Options: []dispatcher.SubmitOption{
-		dispatcher.Tenant(tenantName(p.Tenant)), dispatcher.Priority(priorities[p.N%len(priorities)]),
-	}}
+const tenantPrefix = "tenant-"
+
+func tenantName(n int) string { return tenantPrefix + strconv.Itoa(n) }
+
+func (q *weirQueue) options(p payload) []dispatcher.SubmitOption {
+	return []dispatcher.SubmitOption{
+		dispatcher.Tenant(tenantName(p.Tenant)), dispatcher.Priority(q.priorities[p.N%len(q.priorities)]),
+	}
+}
+
+func (q *weirQueue) items(batch []payload) []dispatcher.Item[payload] {
+	items := make([]dispatcher.Item[payload], len(batch))
+	for i, p := range batch {
+		items[i] = dispatcher.Item[payload]{Payload: p, Options: q.options(p)}
+	}
+	return items
 }
 
 // accepted returns the first refusal of a batch.
@@ -133,7 +169,7 @@ func accepted(outcomes []task.Outcome, err error) error {
 }
 
 func (q *weirQueue) submit(ctx context.Context, p payload, due time.Time) error {
-	options := item(p).Options
+	options := q.options(p)
 	if !due.IsZero() {
 		options = append(options, dispatcher.RunAt(due))
 	}
@@ -142,18 +178,18 @@ func (q *weirQueue) submit(ctx context.Context, p payload, due time.Time) error 
 }
 
 func (q *weirQueue) submitBatch(ctx context.Context, batch []payload) error {
-	items := make([]dispatcher.Item[payload], len(batch))
-	for i, p := range batch {
-		items[i] = item(p)
-	}
-	return accepted(q.job.SubmitBatch(ctx, items))
+	return accepted(q.job.SubmitBatch(ctx, q.items(batch)))
 }
 
 func (q *weirQueue) hold(ctx context.Context) error {
+	q.held = true
 	return q.Pause(ctx, task.ScopeLane, task.DefaultLane, task.Terms{})
 }
 
 func (q *weirQueue) work(ctx context.Context) error {
+	if !q.held {
+		return nil
+	}
 	return q.Resume(ctx, task.ScopeLane, task.DefaultLane)
 }
 
