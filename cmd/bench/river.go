@@ -109,7 +109,11 @@ func (q *riverQueue) ended(ctx context.Context) (n int, err error) {
 	return n, err
 }
 
+// storedBytes packs the table and its indexes first.
 func (q *riverQueue) storedBytes(ctx context.Context) (n int64, err error) {
+	if _, err := q.pool.Exec(ctx, "vacuum full river_job"); err != nil {
+		return 0, err
+	}
 	err = q.pool.QueryRow(ctx, "select pg_total_relation_size('river_job')").Scan(&n)
 	return n, err
 }
