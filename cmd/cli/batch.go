@@ -159,7 +159,7 @@ func (a *app) sendLines(ctx context.Context, c *client.Client, s submission, lin
 		}
 		outcomes, err := c.SubmitBatch(ctx, batch)
 		if err != nil {
-			return sent, err
+			return sent, cmp.Or(context.Cause(ctx), err)
 		}
 		for _, outcome := range outcomes {
 			l := &lines[sent]
@@ -181,10 +181,9 @@ func (a *app) awaitLines(ctx context.Context, c *client.Client, lines []line) er
 		if l.Error != "" {
 			continue
 		}
-		bar.Set("Waiting", i, len(lines))
-		t, err := c.Wait(ctx, l.ID)
+		t, err := await(ctx, c, task.Task{ID: l.ID}, func(task.Task) { bar.Set("Waiting", i, len(lines)) })
 		if err != nil {
-			return fmt.Errorf("stopped waiting at line %d; the tasks go on: %w", l.Line, cmp.Or(context.Cause(ctx), err))
+			return fmt.Errorf("stopped waiting at line %d; the tasks go on: %w", l.Line, err)
 		}
 		if l.State = t.State; t.State != task.Succeeded {
 			l.Error = unsuccessful(t).Error()

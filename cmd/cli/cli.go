@@ -48,7 +48,7 @@ func Run(ctx context.Context, args []string, o Options) int {
 	root := a.root()
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil for os.Args
 	cmd, err := root.ExecuteContextC(ctx)
-	return a.report(ctx, cmd, cmp.Or(err, a.out.Err()))
+	return a.report(cmd, cmp.Or(err, a.out.Err()))
 }
 
 // app is the state of one command line.
@@ -110,16 +110,13 @@ func (a *app) root() *cobra.Command {
 }
 
 // report prints a command's error, and returns the exit status.
-func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
+func (a *app) report(cmd *cobra.Command, err error) int {
 	if err == nil {
 		return 0
 	}
 	if problems, ok := errors.AsType[config.Problems](err); ok {
 		a.err.Text(problems.Error()) // editors look for file:line at the start of a line
 		return 1
-	}
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		err = errors.New("interrupted")
 	}
 	a.err.Text("weir: " + err.Error())
 	if _, wrong := errors.AsType[usageError](err); wrong || !a.started {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"encoding/csv"
 	"errors"
 	"net/url"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/dispatcher/client"
 	"github.com/weir/weir/dispatcher/httpapi/wire"
 	"github.com/weir/weir/dispatcher/task"
 )
@@ -63,8 +61,6 @@ func (f *filterFlags) set(param wire.FilterParam, text string) (err error) {
 	case strings.TrimSpace(text) == "":
 		// An unset shell variable must not widen what is cancelled.
 		return errors.New("it is empty")
-	case f.values.Has(param.Name) && !param.Repeats:
-		return errors.New("it can be given only once")
 	case param.Name == "tenant":
 		if values, err = splitNames(text); err != nil {
 			return err
@@ -73,6 +69,10 @@ func (f *filterFlags) set(param wire.FilterParam, text string) (err error) {
 		if values[0], err = day(text); err != nil {
 			return err
 		}
+	}
+	// The same value is let through, since completion reads the flags twice.
+	if earlier := f.values.Get(param.Name); earlier != "" && earlier != values[0] && !param.Repeats {
+		return errors.New("it can be given only once")
 	}
 	f.values[param.Name] = append(f.values[param.Name], values...)
 	f.Filter, err = wire.ParseFilter(f.values)
@@ -115,28 +115,4 @@ func (f *filterFlags) String() string {
 		}
 	}
 	return strings.Join(parts, ", ")
-}
-
-// warnOfUnknown tells a slip of the hand from a filter that rightly matches nothing.
-func (a *app) warnOfUnknown(ctx context.Context, c *client.Client, scope task.Scope, typed ...string) {
-	typed = slices.DeleteFunc(slices.Clone(typed), func(name string) bool { return name == "" })
-	if len(typed) == 0 {
-		return
-	}
-	known, err := namesOf(ctx, c, scope)
-	if err != nil {
-		return // a tenant's token may not ask
-	}
-	for _, name := range typed {
-		if !slices.Contains(known, name) {
-			a.warn("the server knows no %s %q%s", scope, name, suggest(name, known))
-		}
-	}
-}
-
-func (a *app) checkNames(ctx context.Context, c *client.Client, f task.Filter) {
-	a.warnOfUnknown(ctx, c, task.ScopeTenant, f.Tenants...)
-	a.warnOfUnknown(ctx, c, task.ScopeJob, f.Job)
-	a.warnOfUnknown(ctx, c, task.ScopeLane, f.Lane)
-	a.warnOfUnknown(ctx, c, task.ScopeSchedule, f.Schedule)
 }

@@ -74,7 +74,7 @@ func (a *app) resizeCommand() *cobra.Command {
 			return usagef("CAPACITY is a number from 1, or reset; to stop a lane, pause it")
 		}
 		if err := c.Resize(ctx, name, capacity, *terms); err != nil {
-			return err
+			return withSuggestion(ctx, c, task.ScopeLane, name, err)
 		}
 		stats, err := c.Stats(ctx)
 		if err != nil {

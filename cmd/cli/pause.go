@@ -42,7 +42,7 @@ func (a *app) pauseCommand(scope task.Scope, example string) *cobra.Command {
 			a.warnOfUnknown(ctx, c, scope, args[0]) // any name can be paused, even a slip of the hand
 		}
 		if err := c.Pause(ctx, scope, args[0], *terms); err != nil {
-			return err
+			return withSuggestion(ctx, c, scope, args[0], err)
 		}
 		return a.show(wire.PauseState{Scope: scope, Name: args[0], Paused: true}, func() {
 			a.out.Linef("Paused %s %s %s.", scope, args[0], lasting(terms, string(scope)+"s resume"))
@@ -62,7 +62,7 @@ func (a *app) resumeCommand(scope task.Scope, example string) *cobra.Command {
 			a.warnOfUnknown(ctx, c, scope, args[0])
 		}
 		if err := c.Resume(ctx, scope, args[0]); err != nil {
-			return err
+			return withSuggestion(ctx, c, scope, args[0], err)
 		}
 		return a.show(wire.PauseState{Scope: scope, Name: args[0]}, func() { a.out.Linef("Resumed %s %s.", scope, args[0]) })
 	})

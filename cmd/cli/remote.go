@@ -61,7 +61,9 @@ func (a *app) call(ctx context.Context, run remoteRun, args []string) error {
 		return usageError{err}
 	}
 	err = run(ctx, c, args)
-	if _, ok := errors.AsType[*client.UnreachableError](err); ok {
+	if _, ok := errors.AsType[*client.UnreachableError](err); ok && ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if ok {
 		return fmt.Errorf("%w\nStart it with 'weir serve', or name another server with --server or WEIR_SERVER", err)
 	}
 	if errors.Is(err, client.ErrUnauthorized) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,7 +34,9 @@ func (a *app) runCommand() *cobra.Command {
 			options := a.Service
 			options.Logger, trial.Job = a.logger("error", "text"), args[0]
 			tried, err := service.RunJob(cmd.Context(), c, options, trial)
-			if tried.Task.ID.IsZero() {
+			if errors.Is(err, task.ErrUnknownJob) {
+				return fmt.Errorf("%w%s", err, suggest(trial.Job, a.configuredNames(task.ScopeJob)))
+			} else if tried.Task.ID.IsZero() {
 				return err
 			}
 			return errors.Join(err, a.show(tried, func() { a.printTried(tried) }))

@@ -34,11 +34,8 @@ func scheduleRow(s task.ScheduleStats) []string {
 	if len(s.Next) > 0 {
 		next = relative(s.Next[0])
 	}
-	if s.Zone != "" {
-		when += ", " + s.Zone
-	}
 	if s.Timetables > 1 {
-		when += " (and " + count(s.Timetables-1, "other") + ")"
+		when += ", and " + count(s.Timetables-1, "other timetable")
 	}
 	return []string{s.Name, status, s.Job, strconv.Itoa(s.Tenants), relative(s.LastSlot), next, when}
 }
@@ -61,7 +58,7 @@ func (a *app) triggerCommand() *cobra.Command {
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		made, err := c.RunSchedule(ctx, args[0], trigger)
 		if err != nil {
-			return err
+			return withSuggestion(ctx, c, task.ScopeSchedule, args[0], err)
 		}
 		return a.showTriggered(made)
 	})
@@ -105,7 +102,7 @@ func (a *app) backfillCommand() *cobra.Command {
 			backfill.DryRun = true
 			preview, err := c.Backfill(ctx, args[0], backfill)
 			if err != nil {
-				return err
+				return withSuggestion(ctx, c, task.ScopeSchedule, args[0], err)
 			}
 			tasks := fmt.Sprintf("%s of %s, from %s through %s", count(preview.Count, "task"), args[0], backfill.From, backfill.To)
 			if care.dryRun || preview.Count == 0 {
@@ -118,7 +115,7 @@ func (a *app) backfillCommand() *cobra.Command {
 		backfill.DryRun = false
 		made, err := c.Backfill(ctx, args[0], backfill)
 		if err != nil {
-			return err
+			return withSuggestion(ctx, c, task.ScopeSchedule, args[0], err)
 		}
 		return a.showTriggered(made)
 	})

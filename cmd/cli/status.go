@@ -25,6 +25,9 @@ type status struct {
 }
 
 func readStatus(ctx context.Context, c *client.Client) (s status, err error) {
+	// Longer than the server waits for its store, so that its own answer comes first.
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
 	if s.Stats, err = c.Stats(ctx); err != nil {
 		return s, err
 	}

@@ -92,7 +92,9 @@ func (s *submission) addFlags(cmd *cobra.Command) {
 
 func (a *app) submitOne(ctx context.Context, c *client.Client, s submission) error {
 	t, err := c.Submit(ctx, s.Request)
-	if err != nil {
+	if errors.Is(err, task.ErrUnknownJob) {
+		return withSuggestion(ctx, c, task.ScopeJob, s.Job, err)
+	} else if err != nil {
 		return err
 	}
 	if t.Duplicate {
@@ -106,7 +108,10 @@ func (a *app) submitOne(ctx context.Context, c *client.Client, s submission) err
 	}
 	ctx, cancel := s.patience(ctx)
 	defer cancel()
-	if t, err = a.await(ctx, c, t); err != nil {
+	bar := a.err.Progress()
+	t, err = await(ctx, c, t, func(t task.Task) { bar.Set(standing(t)) })
+	bar.Done()
+	if err != nil {
 		err = fmt.Errorf("stopped waiting for task %s, which goes on: %w", t.ID, err)
 	} else if t.State != task.Succeeded {
 		err = unsuccessful(t)
@@ -133,28 +138,30 @@ func (s *submission) patience(ctx context.Context) (context.Context, context.Can
 	return context.WithTimeoutCause(ctx, time.Duration(s.timeout), fmt.Errorf("%s has passed", s.timeout))
 }
 
-// await shows a task's progress until it ends, and returns it as it was last seen.
-func (a *app) await(ctx context.Context, c *client.Client, t task.Task) (task.Task, error) {
-	bar := a.err.Progress()
-	defer bar.Done()
+// await calls seen each time that it looks at a task, until that ends. It returns the task as it was last seen.
+func await(ctx context.Context, c *client.Client, t task.Task, seen func(task.Task)) (task.Task, error) {
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, followEvery) {
 		latest, err := c.Get(ctx, t.ID)
-		if ctx.Err() != nil {
-			return t, context.Cause(ctx)
-		} else if err != nil {
-			return t, err
+		if err != nil {
+			return t, cmp.Or(context.Cause(ctx), err)
 		}
-		if t = latest; t.State.Ended() {
+		t = latest
+		seen(t)
+		if t.State.Ended() {
 			return t, nil
 		}
-		label, done, total := t.State.String(), int(t.Progress.Done), int(t.Progress.Total)
-		if detail := cmp.Or(string(t.Reason), t.Progress.Step); detail != "" {
-			label += ": " + detail
-		}
-		if children := t.Children; children.Total > 0 {
-			done, total = children.Succeeded+children.Failed, children.Total
-		}
-		bar.Set(label, done, total)
 		_ = sleep(ctx, pause) // the next Get sees that ctx has ended
 	}
+}
+
+// standing says how far a task has come: by its children if it has any, and else by its own word.
+func standing(t task.Task) (label string, done, total int) {
+	label = t.State.String()
+	if detail := cmp.Or(string(t.Reason), t.Progress.Step); detail != "" {
+		label += ": " + detail
+	}
+	if children := t.Children; children.Total > 0 {
+		return label, children.Succeeded + children.Failed, children.Total
+	}
+	return label, int(t.Progress.Done), int(t.Progress.Total)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -29,6 +30,12 @@ func (a *app) setUsage(root *cobra.Command, foreign []*cobra.Command) {
 	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) { a.help(cmd) })
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = func(_ *cobra.Command, topic []string) error {
+			cmd, rest, err := root.Find(topic)
+			return cmp.Or(err, noSuchCommand(cmd, rest))
+		}
+	}
 	a.prepare(root)
 }
 

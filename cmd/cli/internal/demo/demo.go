@@ -79,6 +79,12 @@ func Run(ctx context.Context, out *screen.Screen, o Options) error {
 	group.Go(func() error { return d.service.Run(serving) })
 	err = d.play(serving)
 	stop()
+	switch {
+	case ctx.Err() != nil && o.Serve:
+		err = nil
+	case ctx.Err() != nil:
+		err = context.Cause(ctx)
+	}
 	return cmp.Or(group.Wait(), err)
 }
 
@@ -135,8 +141,12 @@ func (d *demo) arm(ctx context.Context) error {
 	if _, err := d.service.Dispatcher().Stats(ctx); err != nil {
 		return err
 	}
+	lead := 1500 * time.Millisecond
+	if d.Live() {
+		lead += 2 * time.Second // to read the opening before it scrolls away
+	}
 	for ctx.Err() == nil {
-		d.sample.Slot = time.Now().Add(2 * time.Second).Truncate(time.Second)
+		d.sample.Slot = time.Now().Add(lead).Truncate(time.Second)
 		if err := d.sample.writeConfig(); err != nil {
 			return err
 		}

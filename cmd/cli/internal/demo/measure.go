@@ -26,7 +26,7 @@ type reading struct {
 // progress is that of one job's reports.
 type progress struct {
 	done int
-	// waits has the time from due to started of each that has started, in order.
+	// waits has the time from due to started of each that is due, or until now, in order.
 	waits []time.Duration
 }
 
@@ -70,6 +70,8 @@ func (r *reading) addReport(t task.Task) {
 	}
 	if !t.StartedAt.IsZero() {
 		job.waits = append(job.waits, t.StartedAt.Sub(t.RunAt))
+	} else if t.State == task.Ready {
+		job.waits = append(job.waits, time.Since(t.RunAt))
 	}
 	if t.State.Ended() {
 		r.ended, r.lastEnd = r.ended+1, max(r.lastEnd, t.FinishedAt.Sub(t.Slot))

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -103,4 +105,40 @@ func each[T any](items []T, text func(T) string) []string {
 		texts[i] = text(item)
 	}
 	return texts
+}
+
+// warnOfUnknown tells a slip of the hand from a filter that rightly matches nothing.
+func (a *app) warnOfUnknown(ctx context.Context, c *client.Client, scope task.Scope, typed ...string) {
+	typed = slices.DeleteFunc(slices.Clone(typed), func(name string) bool { return name == "" })
+	if len(typed) == 0 {
+		return
+	}
+	known, err := namesOf(ctx, c, scope)
+	if err != nil {
+		return // a tenant's token may not ask
+	}
+	for _, name := range typed {
+		if !slices.Contains(known, name) {
+			a.warn("the server knows no %s %q%s", scope, name, suggest(name, known))
+		}
+	}
+}
+
+func (a *app) checkNames(ctx context.Context, c *client.Client, f task.Filter) {
+	a.warnOfUnknown(ctx, c, task.ScopeTenant, f.Tenants...)
+	a.warnOfUnknown(ctx, c, task.ScopeJob, f.Job)
+	a.warnOfUnknown(ctx, c, task.ScopeLane, f.Lane)
+	a.warnOfUnknown(ctx, c, task.ScopeSchedule, f.Schedule)
+}
+
+// withSuggestion adds the nearest name to a refusal of one that the server does not know.
+func withSuggestion(ctx context.Context, c *client.Client, scope task.Scope, name string, err error) error {
+	if !errors.Is(err, task.ErrNotFound) && !errors.Is(err, task.ErrUnknownJob) {
+		return err
+	}
+	known, _ := namesOf(ctx, c, scope) // without them there is no suggestion
+	if slices.Contains(known, name) {
+		return err
+	}
+	return fmt.Errorf("%w%s", err, suggest(name, known))
 }
