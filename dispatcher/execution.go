@@ -1,7 +1,6 @@
 package dispatcher
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,7 +16,8 @@ import (
 	"github.com/weir/weir/dispatcher/task"
 )
 
-// Handler runs a task whose payload is left as JSON. Returning nil says that the work is done.
+// Handler runs a task whose payload is left as JSON, in bytes that it must not
+// change. Returning nil says that the work is done.
 type Handler = func(context.Context, *Run[json.RawMessage]) error
 
 // Middleware wraps a handler.
@@ -105,7 +105,7 @@ func (e *Execution) describe(u *setup) {
 	e.logHandler.execution = e
 	e.logger = *slog.New(&e.logHandler)
 	e.Log = &e.logger
-	e.raw = Run[json.RawMessage]{Payload: bytes.Clone(t.Payload), Execution: e}
+	e.raw = Run[json.RawMessage]{Payload: t.Payload, Execution: e}
 }
 
 // run calls the handler, and reports its end however it ends.

@@ -185,21 +185,36 @@ func (e *unanswered) Unwrap() []error { return []error{e.reason, e.cause} }
 
 // call applies a command, and returns once all that it saw is committed. After an error the command must not be read.
 func (d *Dispatcher) call(ctx context.Context, command core.Command, how manner) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
+	return d.begin(ctx, command, how).await(ctx)
+}
+
+// pendingCall is a call that has been sent, and must be awaited.
+type pendingCall struct {
+	d       *Dispatcher
+	call    *call
+	expired <-chan time.Time
+}
+
+func (d *Dispatcher) begin(ctx context.Context, command core.Command, how manner) pendingCall {
 	c, _ := d.inbox.spare.Get().(*call)
 	if c == nil {
 		c = &call{done: make(chan *task.Error, 1), timeout: time.NewTimer(callTimeout)}
 	}
 	c.command, c.manner = command, how
 	c.stage.Store(queued)
-	var expired <-chan time.Time
+	p := pendingCall{d: d, call: c}
 	if _, bounded := ctx.Deadline(); !bounded {
 		c.timeout.Reset(callTimeout)
-		expired = c.timeout.C
+		p.expired = c.timeout.C
 	}
-	d.inbox.add(c)
+	if ctx.Err() == nil {
+		d.inbox.add(c)
+	}
+	return p
+}
+
+func (p pendingCall) await(ctx context.Context) error {
+	d, c, how := p.d, p.call, p.call.manner
 	for {
 		select {
 		case err := <-c.done:
@@ -212,7 +227,7 @@ func (d *Dispatcher) call(ctx context.Context, command core.Command, how manner)
 			return nil
 		case <-ctx.Done():
 			return d.giveUp(c, ctx.Err())
-		case <-expired:
+		case <-p.expired:
 			if how&parking == 0 && (how&patient == 0 || c.stage.Load() == queued || !d.Health().Store.Reachable) ||
 				d.Health().Role == task.Standby {
 				return d.giveUp(c, context.DeadlineExceeded)

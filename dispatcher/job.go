@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/dispatcher/task"
@@ -27,10 +28,7 @@ func Register[P any](d *Dispatcher, name string, handler func(context.Context, *
 		if len(payload) == 0 {
 			return nil
 		}
-		decoder := json.NewDecoder(bytes.NewReader(payload))
-		// A number that P leaves untyped keeps every digit.
-		decoder.UseNumber()
-		if err := decoder.Decode(into); err != nil {
+		if err := decodePayload(payload, into); err != nil {
 			return fmt.Errorf("the payload does not fit job %s: %w", name, err)
 		}
 		return nil
@@ -48,6 +46,30 @@ func Register[P any](d *Dispatcher, name string, handler func(context.Context, *
 	})}
 }
 
+// payloadDecoder is reused, since only a Decoder can keep every digit of a number that the payload's type leaves untyped.
+type payloadDecoder struct {
+	source bytes.Reader
+	*json.Decoder
+}
+
+var payloadDecoders = sync.Pool{New: func() any {
+	d := new(payloadDecoder)
+	d.Decoder = json.NewDecoder(&d.source)
+	d.UseNumber()
+	return d
+}}
+
+// decodePayload reads a payload, which is known to be one JSON value.
+func decodePayload(payload []byte, into any) error {
+	d, _ := payloadDecoders.Get().(*payloadDecoder)
+	d.source.Reset(payload)
+	err := d.Decode(into)
+	if err == nil {
+		payloadDecoders.Put(d)
+	}
+	return err
+}
+
 // Name returns the job's name.
 func (j *Job[P]) Name() string { return j.name }
 
@@ -56,11 +78,7 @@ func (j *Job[P]) Submit(ctx context.Context, payload P, options ...SubmitOption)
 	if j.err != nil {
 		return Task{}, j.err
 	}
-	request, err := newRequest(j.name, payload, options)
-	if err != nil {
-		return Task{}, err
-	}
-	return j.d.submitOne(ctx, request)
+	return j.d.submitOne(ctx, func(r *task.Request) *task.Error { return buildRequest(r, j.name, &payload, options) })
 }
 
 // Item is one task of a batch.
@@ -74,24 +92,24 @@ func (j *Job[P]) SubmitBatch(ctx context.Context, items []Item[P]) ([]task.Outco
 	if j.err != nil {
 		return nil, j.err
 	}
-	return j.d.submitMany(ctx, len(items), func(i int) (task.Request, *task.Error) {
-		return newRequest(j.name, &items[i].Payload, items[i].Options)
+	return j.d.submitMany(ctx, len(items), func(i int, r *task.Request) *task.Error {
+		return buildRequest(r, j.name, &items[i].Payload, items[i].Options)
 	})
 }
 
-func newRequest(job string, payload any, options []SubmitOption) (task.Request, *task.Error) {
-	request := task.Request{Job: job}
+func buildRequest(r *task.Request, job string, payload any, options []SubmitOption) *task.Error {
+	r.Job = job
 	for _, option := range options {
-		option(&request)
+		option(r)
 	}
 	encoded, err := json.Marshal(payload)
 	if err != nil {
-		return request, task.Errorf(ErrInvalid, "the payload cannot be written as JSON: %v", err)
+		return task.Errorf(ErrInvalid, "the payload cannot be written as JSON: %v", err)
 	}
 	if string(encoded) != "null" {
-		request.Payload = encoded
+		r.Payload = encoded
 	}
-	return request, nil
+	return nil
 }
 
 // SubmitOption sets one field of a task.Request, which describes each.

@@ -2,7 +2,6 @@ package dispatcher
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,10 +16,10 @@ type pool struct {
 	// unsaved counts the handlers' ends that are not yet committed.
 	unsaved atomic.Int64
 
-	mu       sync.Mutex
-	attempts map[core.Ref]*Execution
-	// latest is each task's newest attempt here.
-	latest map[ID]*Execution
+	// The crew's mutex also guards what follows.
+	crew
+	// executions is each task's run here. Its successor is any later one.
+	executions map[ID]*Execution
 	// onIdle is called when the last attempt ends.
 	onIdle []func()
 	cutOff *time.Timer
@@ -30,49 +29,65 @@ type pool struct {
 }
 
 func newPool(d *Dispatcher) *pool {
-	return &pool{d: d, attempts: map[core.Ref]*Execution{}, latest: map[ID]*Execution{}}
+	p := &pool{d: d, executions: map[ID]*Execution{}}
+	p.take = p.beginLocked
+	return p
 }
 
 func (p *pool) open(base context.Context) { p.base = base }
 
-// start runs an assignment on a goroutine of its own.
+// start has an assignment run.
 func (p *pool) start(assignment *core.Assignment) {
-	a := &Execution{pool: p, assignment: *assignment}
 	p.mu.Lock()
-	if p.closed {
-		p.mu.Unlock()
-		return
-	}
-	// An assignment that was held up on its way may have been given to another since.
-	a.interrupted = p.lapsed
-	earlier := p.latest[assignment.ID]
-	p.attempts[a.ref()], p.latest[assignment.ID] = a, a
-	if earlier != nil {
-		// It was given up for lost, yet still runs. A task never runs beside itself.
-		earlier.successor = a
-	}
-	p.mu.Unlock()
-	if earlier == nil {
-		go a.run()
+	defer p.mu.Unlock()
+	if !p.closed {
+		p.addLocked(assignment)
 	}
 }
 
+func (p *pool) beginLocked(assignment *core.Assignment) *Execution {
+	// An assignment that was held up on its way may have been given to another since.
+	e := &Execution{pool: p, assignment: *assignment, interrupted: p.lapsed}
+	earlier := p.executions[assignment.ID]
+	if earlier == nil {
+		p.executions[assignment.ID] = e
+		return e
+	}
+	// That one was given up for lost, yet still runs. A task never runs beside itself.
+	for earlier.successor != nil {
+		earlier = earlier.successor
+	}
+	earlier.successor = e
+	return nil
+}
+
 // finish sends an attempt's end. Doing so under the lock keeps it in order with account.
-func (p *pool) finish(a *Execution) {
+func (p *pool) finish(e *Execution) {
 	p.unsaved.Add(1)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.d.inbox.add(&a.ending)
-	delete(p.attempts, a.ref())
-	if a.successor != nil {
-		go a.successor.run()
+	p.d.inbox.add(&e.ending)
+	if e.successor != nil {
+		p.executions[e.assignment.ID] = e.successor
+		go e.successor.run()
 		return
 	}
-	if delete(p.latest, a.assignment.ID); len(p.attempts) == 0 {
+	if delete(p.executions, e.assignment.ID); p.idleLocked() {
 		for _, tell := range p.onIdle {
 			tell()
 		}
 		p.onIdle = nil
+	}
+}
+
+func (p *pool) idleLocked() bool { return len(p.executions)+len(p.waiting) == 0 }
+
+func (p *pool) eachLocked(visit func(*Execution)) {
+	p.takeAllLocked()
+	for _, e := range p.executions {
+		for ; e != nil; e = e.successor {
+			visit(e)
+		}
 	}
 }
 
@@ -81,30 +96,31 @@ func (p *pool) account() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	holding := &core.Holding{Worker: p.d.id}
-	for ref := range p.attempts {
-		holding.Runs = append(holding.Runs, ref)
-	}
+	p.eachLocked(func(e *Execution) { holding.Runs = append(holding.Runs, e.ref()) })
 	p.d.inbox.post(holding)
 }
 
 // halt cancels one run's context.
 func (p *pool) halt(ref core.Ref) {
 	p.mu.Lock()
-	a := p.attempts[ref]
-	p.mu.Unlock()
-	if a != nil {
-		a.interrupt()
+	defer p.mu.Unlock()
+	p.takeAllLocked()
+	for e := p.executions[ref.ID]; e != nil; e = e.successor {
+		if e.ref() == ref {
+			e.interrupt()
+		}
 	}
 }
 
 // interruptAll cancels every run's context, and returns how many there were.
-func (p *pool) interruptAll() int {
+func (p *pool) interruptAll() (n int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, a := range p.attempts {
-		a.interrupt()
-	}
-	return len(p.attempts)
+	p.eachLocked(func(e *Execution) {
+		e.interrupt()
+		n++
+	})
+	return n
 }
 
 // vouch records that at a given time no other process could have taken this one for dead.
@@ -133,12 +149,12 @@ func (p *pool) vouch(at time.Time) {
 func (p *pool) whenIdle(tell func()) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.attempts) == 0 {
+	if p.idleLocked() {
 		tell()
 	} else {
 		p.onIdle = append(p.onIdle, tell)
 	}
-	return len(p.attempts) == 0
+	return p.idleLocked()
 }
 
 // await waits until no handler runs, and reports whether that came before ctx's end.
@@ -159,6 +175,7 @@ func (p *pool) await(ctx context.Context) bool {
 func (p *pool) close(then func()) {
 	p.interruptAll()
 	p.mu.Lock()
+	p.retireLocked()
 	if p.closed = true; p.cutOff != nil {
 		p.cutOff.Stop()
 	}

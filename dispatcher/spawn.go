@@ -32,7 +32,8 @@ type spawning struct {
 // spawning the same child again makes no second one.
 func (e *Execution) Spawn(job string, payload any, options ...SubmitOption) (ID, error) {
 	d := e.pool.d
-	r, err := newRequest(job, payload, options)
+	var r task.Request
+	err := buildRequest(&r, job, payload, options)
 	r.Tenant, r.Priority = cmp.Or(r.Tenant, e.assignment.Tenant), cmp.Or(r.Priority, e.assignment.Priority)
 	if keepJitterOff(&r); err == nil {
 		err = core.CheckRequest(&r, d.options.Now())
@@ -81,7 +82,7 @@ func (e *Execution) Spawned() []task.Request {
 
 // submitChildren sends what Spawn gathered. It outlasts the store's outages, since the handler's work is done.
 func (e *Execution) submitChildren() error {
-	for requests := range commitSized(e.Spawned()) {
+	for requests := range parts(e.Spawned(), func(r *task.Request) int { return len(r.Payload) }) {
 		for {
 			m := &core.Spawn{Ref: e.ref(), Requests: requests, Pinned: e.pinsChildren}
 			err := e.pool.d.call(e.pool.base, m, repeatable)

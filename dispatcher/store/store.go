@@ -3,7 +3,7 @@
 // Ordering, filtering, uniqueness and retention belong to the dispatcher.
 //
 // Every method of a Store may be called concurrently, and returns when its
-// context ends. An error that is none of this package's means that the outcome
+// context ends, or within two seconds of that. An error that is none of this package's means that the outcome
 // is unknown, so every call is safe to repeat. No error holds a password.
 package store
 
