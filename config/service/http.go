@@ -9,7 +9,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"path"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -162,7 +164,11 @@ func (k *keyPair) certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 
 func (s *Service) handler(version string) (http.Handler, error) {
 	c := s.Config()
-	guard, err := access.New(access.Options{Tokens: s.followTokens(), PublicURL: c.PublicURL, Logger: s.log})
+	public, err := url.Parse(c.PublicURL)
+	if err != nil {
+		return nil, err
+	}
+	guard, err := access.New(access.Options{Tokens: s.followTokens(), Prefix: public.Path, PublicURL: c.PublicURL, Logger: s.log})
 	if err != nil {
 		return nil, err
 	}
@@ -178,8 +184,20 @@ func (s *Service) handler(version string) (http.Handler, error) {
 	mux := http.NewServeMux()
 	mux.Handle("/", api)
 	// A signed link carries its own proof, and is opened from anywhere.
-	mux.Handle(deliver.LinkPath, s.Links())
-	return mux, nil
+	mux.Handle(guard.Path(deliver.LinkPath), http.StripPrefix(guard.Path(""), s.Links()))
+	return under(guard.Path(""), mux), nil
+}
+
+// under gives a request the path of public_url if it lacks it, as one does that
+// comes straight here or through a proxy that strips it.
+func under(prefix string, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if prefix != "" && !strings.HasPrefix(r.URL.Path+"/", prefix+"/") {
+			r = r.Clone(r.Context())
+			r.URL.Path, r.URL.RawPath = prefix+r.URL.Path, prefix+r.URL.EscapedPath()
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // followTokens returns a function that gives the tokens of the Config in force.

@@ -83,6 +83,9 @@ func (c *Client) unreachable(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
+	if errors.Is(err, context.Canceled) {
+		return err
+	}
 	return &UnreachableError{Server: c.server, Err: err}
 }
 

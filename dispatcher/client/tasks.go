@@ -81,8 +81,12 @@ func (c *Client) Get(ctx context.Context, id task.ID) (task.Task, error) {
 func (c *Client) Wait(ctx context.Context, id task.ID) (task.Task, error) {
 	for {
 		t, err := get[task.Task](ctx, c, taskPath(id), url.Values{"wait": {waitRound}})
-		if err != nil || t.State.Ended() {
-			return t, err
+		if err != nil {
+			// A wait that runs out is no fault of the server's.
+			return task.Task{}, cmp.Or(ctx.Err(), err)
+		}
+		if t.State.Ended() {
+			return t, nil
 		}
 	}
 }
