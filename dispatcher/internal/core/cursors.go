@@ -34,8 +34,10 @@ type cursor struct {
 	// line and backfills are the live tasks that must run in turn.
 	line, backfills []*Task
 	delay           *timer
-	index           int // in schedules.all
-	stored, dirty   bool
+	// emptiedAt is when its line last emptied, which after a restart may be before it has a group.
+	emptiedAt     int64
+	index         int // in schedules.all
+	stored, dirty bool
 }
 
 // group is the cursors that share a timetable.
@@ -171,6 +173,8 @@ func (c *Core) enrol(g *group, now int64) {
 		k.Slot, k.PeriodEnd = now, 0
 	} else if k.Fingerprint != fingerprint {
 		k.Slot = max(k.Slot, now)
+	} else if g.Timetable.FixedDelay() != 0 {
+		k.Slot = max(k.Slot, k.emptiedAt)
 	}
 	k.Fingerprint, k.DroppedAt, k.stored = fingerprint, 0, true
 	if k.Cursor != before {
@@ -232,10 +236,12 @@ func (c *Core) leaveLine(t *Task) {
 		return
 	}
 	*line = nil
-	if t.Origin == Serial && k.group != nil && k.group.Timetable.FixedDelay() != 0 {
-		k.Slot = c.now
-		c.saveCursor(k)
-		c.schedules.rested.push(k)
+	if t.Origin == Serial {
+		if k.emptiedAt = c.now; k.group != nil && k.group.Timetable.FixedDelay() != 0 {
+			k.Slot = c.now
+			c.saveCursor(k)
+			c.schedules.rested.push(k)
+		}
 	}
 	c.schedules.discardIfUnused(k)
 }

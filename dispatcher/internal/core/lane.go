@@ -146,7 +146,7 @@ func (c *Core) wantGrowth(l *lane) {
 func (c *Core) adapt(l *lane) {
 	waiting, _ := c.choose(l)
 	switch {
-	case waiting == nil || l.pause != nil:
+	case waiting == nil || l.pause != nil || !c.store.Reachable:
 		l.setCapacity(l.base, max(0, min(l.grown, l.inUse-l.base)))
 	case c.now-l.complained >= growCalm && c.resizeOf(l) == nil:
 		l.setCapacity(l.base, max(0, min(l.grown+max(1, l.capacity()/4), l.MaxCapacity-l.base)))

@@ -176,6 +176,31 @@ func TestStarvedPriorityGetsOneStartInTen(t *testing.T) {
 	equal(t, "low starts", len(turns), 20)
 }
 
+func TestNothingTakesOverAReservationThatStarvationGranted(t *testing.T) {
+	r := newRig(t, oneLane(2, task.JobOptions{}))
+	long := r.flood(30, task.Request{Priority: task.High})[0].ID
+	heavy := r.submit(task.Request{Priority: task.Low, Weight: 2})
+	r.advance(time.Minute)
+	r.submit(task.Request{})
+	for range 9 {
+		r.finish(r.last(), 0)
+	}
+	r.advance(4 * time.Minute)
+	r.finish(r.last(), 0)
+	r.advance(time.Hour) // medium is now starving too
+	equal(t, "weight in use", r.lane().InUse, 1)
+	r.finish(long, 0)
+	r.is(task.Running, heavy)
+}
+
+func TestFineRateKeepsItsAverage(t *testing.T) {
+	r := newRig(t, oneLane(4, task.JobOptions{Rate: task.Rate{Count: 500, Per: time.Second}}))
+	r.handler = takes(time.Microsecond)
+	r.flood(1000, task.Request{})
+	r.advance(time.Second)
+	within(t, "starts in a second", len(r.started), 500, 504)
+}
+
 func TestRateSpacesStartsAndSurvivesARestart(t *testing.T) {
 	r := newRig(t, oneLane(4, task.JobOptions{Rate: task.Rate{Count: 1, Per: 3 * time.Second}}))
 	r.handler = takes(time.Millisecond)

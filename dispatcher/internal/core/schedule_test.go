@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/dispatcher/internal/core"
 	"github.com/weir/weir/dispatcher/schedule"
+	"github.com/weir/weir/dispatcher/store"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -251,6 +252,27 @@ func TestFixedDelayCountsFromTheEndOfEachRun(t *testing.T) {
 	r.restart()
 	r.advance(19 * time.Minute)
 	r.shows(slotOf, "25 12:00", "25 12:12", "25 12:24", "25 12:36")
+}
+
+func TestFixedDelayCountsFromAnEndReportedToANewLeader(t *testing.T) {
+	r := newRig(t, oneLane(4, task.JobOptions{}))
+	r.schedule(schedule.Schedule{When: schedule.When{FixedDelay: 5 * time.Minute}})
+	r.advance(7 * time.Minute)
+	r.load()
+	r.finish(r.last(), 0)
+	r.advance(6 * time.Minute)
+	r.shows(slotOf, "25 12:00", "25 12:12")
+}
+
+func TestTenantThatLeavesKeepsItsCursorFor30Days(t *testing.T) {
+	for days, want := range map[int]int{29: 1, 31: 0} {
+		r := scheduled(t, noon, schedule.Schedule{When: hourly, Tenants: []string{"a"}})
+		r.schedule()
+		r.down(time.Duration(days) * 24 * time.Hour)
+		equal(t, "cursors stored", r.store.Len(store.State), want)
+		r.schedule(schedule.Schedule{When: hourly, Tenants: []string{"a"}})
+		equal(t, "catch-up tasks", r.Totals().Received, want)
+	}
 }
 
 func TestRunNowMovesNoCursor(t *testing.T) {
