@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/config"
+	"github.com/weir/weir/dispatcher/dashboard"
 	"github.com/weir/weir/dispatcher/httpapi"
 	"github.com/weir/weir/dispatcher/httpapi/access"
 	"github.com/weir/weir/dispatcher/httpapi/wire"
@@ -176,7 +177,9 @@ func (s *Service) handler(version string) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	api, err := httpapi.New(s.dispatcher, httpapi.Options{Guard: guard, Metrics: collector.Handler(),
+	pages := dashboard.New(s.dispatcher, dashboard.Options{Guard: guard, Alerts: s.monitor, Config: s, Version: version, Logger: s.log})
+	s.Go(pages.Run)
+	api, err := httpapi.New(s.dispatcher, httpapi.Options{Guard: guard, Pages: pages, Metrics: collector.Handler(),
 		Alerts: s.monitor, Output: s.output, Config: s, Version: version, Logger: s.log})
 	if err != nil {
 		return nil, err
