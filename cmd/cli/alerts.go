@@ -114,7 +114,11 @@ func (a *app) testFromServer(ctx context.Context, c *client.Client, channels []s
 		if err != nil {
 			return err
 		}
-		channels = each(system.Channels, func(c alert.ChannelStats) string { return c.Name })
+		for _, channel := range system.Channels {
+			if channel.Routed {
+				channels = append(channels, channel.Name)
+			}
+		}
 	}
 	if len(channels) == 0 {
 		return errors.New("alerts go to no channel, only to the log; add one under channels")

@@ -177,12 +177,16 @@ func TestImportPrintsAConfigAndWarnsApart(t *testing.T) {
 	start(t, "{", "import", "powerjob", "-", "--zone", zone).wait().want(1, "JSON")
 }
 
-func TestAlertsTestReachesTheChannelFromHereAndFromTheServer(t *testing.T) {
-	chat := notifytest.NewChat(notify.Webhook)
-	s := serve(t, fmt.Sprintf("channels: {oncall: {type: webhook, url: %q, secret: %q}}", chat.Serve(t).URL.Reveal(), chat.Options().Secret.Reveal()))
+func TestAlertsTestReachesOnCallAndNoTenant(t *testing.T) {
+	chat, tenants := notifytest.NewChat(notify.Webhook), notifytest.NewChat(notify.Webhook)
+	channel := func(c *notifytest.Chat) string {
+		o := c.Serve(t)
+		return fmt.Sprintf("{type: webhook, url: %q, secret: %q}", o.URL.Reveal(), o.Secret.Reveal())
+	}
+	s := serve(t, "alerts: {to: [oncall]}\nchannels: {oncall: "+channel(chat)+", tenants: "+channel(tenants)+"}")
 	weir(t, "alerts", "test", "-c", s.config).want(0, "^ok +oncall")
 	s.weir("alerts", "test").want(0, "^ok +oncall")
-	equal(t, 2, len(chat.Received()))
+	equal(t, []int{2, 0}, []int{len(chat.Received()), len(tenants.Received())})
 	chat.Interrupt(notifytest.Reply(404, ""), notifytest.Reply(404, ""))
 	weir(t, "alerts", "test", "oncall", "-c", s.config).want(1, "^failed +oncall: .*404")
 	s.weir("alerts", "test", "oncall").want(1, "^failed +oncall: .*404")

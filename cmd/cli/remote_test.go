@@ -86,7 +86,7 @@ func TestPausesResizesAndSilencesShowUntilUndone(t *testing.T) {
 		equal(t, name+"\n:4\n", weir(t, "__complete", noun, "pause", "--server", s.url, name[:2]).out)
 	}
 	equal(t, "acme\n:4\n", weir(t, "__complete", "tasks", "list", "--server", s.url, "--job", "orders", "--tenant", "").out)
-	s.weir("lanes", "pause", "defualt").want(1, `did you mean "default"`)
+	s.weir("lanes", "pause", "dafault").want(1, `did you mean "default"`)
 	s.weir("lanes", "resize", "default", "3").want(0)
 	s.weir("lanes").want(0, "^default +ok +0/3 .*configured as 10")
 	equal(t, 10, decode[task.LaneStats](s.weir("lanes", "resize", "default", "reset", "-o", "json")).Capacity)

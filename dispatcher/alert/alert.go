@@ -116,9 +116,11 @@ const All = "all"
 
 // ChannelStats counts the alert messages that this process had for one channel.
 type ChannelStats struct {
-	Name   string `json:"name"`
-	Sent   int    `json:"sent"`
-	Queued int    `json:"queued"`
+	Name string `json:"name"`
+	// Routed says that alerts go to it. Any other channel may be one that tenants read.
+	Routed bool `json:"routed"`
+	Sent   int  `json:"sent"`
+	Queued int  `json:"queued"`
 	// Failed counts attempts, and Dropped the messages that were given up.
 	Failed  int `json:"failed"`
 	Dropped int `json:"dropped"`

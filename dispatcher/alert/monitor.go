@@ -287,6 +287,8 @@ func (m *Monitor) Channels() []ChannelStats {
 		if box := m.outboxes[name]; box != nil {
 			stats = box.snapshot()
 		}
+		stats.Routed = slices.Contains(m.settings.To, name) ||
+			slices.ContainsFunc(m.settings.Routes, func(r Route) bool { return slices.Contains(r.To, name) })
 		all = append(all, stats)
 	}
 	return all

@@ -262,7 +262,7 @@ func TestAThrottledMessageWaitsAndARefusedOneIsCounted(t *testing.T) {
 		r.Interrupt(notifytest.Reply(404, "no_service"))
 		w.press(1, task.PressureFull)
 		r.hears(t, 10*minute)
-		if got, want := m.Channels()[0], (alert.ChannelStats{Name: "oncall", Sent: 1, Failed: 3, Dropped: 1, Error: "HTTP 404 no_service"}); got != want {
+		if got, want := m.Channels()[0], (alert.ChannelStats{Name: "oncall", Routed: true, Sent: 1, Failed: 3, Dropped: 1, Error: "HTTP 404 no_service"}); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	})

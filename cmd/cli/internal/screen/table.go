@@ -10,7 +10,7 @@ import (
 const (
 	gutter = 2
 	// narrowest is the least that the last column is cut to.
-	narrowest = 20
+	narrowest = 10
 )
 
 // Table is rows under a header. An empty cell shows as "-".
