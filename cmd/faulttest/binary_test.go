@@ -1,0 +1,2 @@
+package faulttest
+var binDir string
