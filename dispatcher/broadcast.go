@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/dispatcher/internal/core"
 	"github.com/weir/weir/dispatcher/task"
@@ -20,7 +21,12 @@ func broadcast(handler Handler) Handler {
 		case run.Children.Total > 0:
 			return concludeBroadcast(ctx, run.Execution)
 		}
-		stats, err := run.pool.d.Stats(ctx)
+		d := run.pool.d
+		// A new leader dispatches before the other replicas have found it.
+		if d.board != nil && !sleep(ctx, time.Until(d.board.changedAt.Load().Add(d.patience()))) {
+			return ctx.Err()
+		}
+		stats, err := d.Stats(ctx)
 		if err != nil {
 			return err
 		}

@@ -53,9 +53,10 @@ func (d *Dispatcher) patience() time.Duration { return d.options.Lease / 2 }
 // follow starts following a leader, until ctx ends, stop is called or the link breaks.
 func (d *Dispatcher) follow(ctx context.Context, leader string, term uint64) *follower {
 	ctx, end := context.WithCancelCause(ctx)
-	f := &follower{d: d, end: end, done: make(chan struct{}), awaiting: map[uint64]*call{}, greetings: map[uint64]time.Time{}}
+	f := &follower{d: d, end: end, done: make(chan struct{}), awaiting: map[uint64]*call{}, greetings: map[uint64]time.Time{}, heardAt: time.Now()}
 	f.link = link.New[message](d.board.transport, link.Ends{Self: d.id, Peer: leader, ID: rand.Uint64(), Term: term})
 	d.board.follower.Store(f)
+	d.board.changedAt.Store(new(time.Now()))
 	d.pool.account()
 	go func() {
 		defer close(f.done)
@@ -110,14 +111,16 @@ func (f *follower) forward(greetEvery time.Duration) {
 	d := f.d
 	messages := make([]message, 0, len(f.backlog)+1)
 	f.mu.Lock()
-	u, stopping := d.setup.Load(), d.stopping.Load()
+	// Tasks are assigned before the Hello that brought them is answered. A pool that
+	// has lapsed would refuse them, so it asks for none until it has had an answer.
+	u, stopping := d.setup.Load(), d.stopping.Load() || d.pool.hasLapsed()
 	if f.known && (u != f.setup || stopping != f.stopping || time.Since(f.greeted) >= greetEvery*3/4) {
 		f.setup, f.stopping, f.greeted = u, stopping, time.Now()
 		f.calls++
 		f.greetings[f.calls] = f.greeted
 		hello := d.hello(u, stopping)
 		hello.Patience = d.patience()
-		messages = append(messages, message{Call: f.calls, Command: hello, Manner: urgent, Successor: !stopping && !d.options.NeverLead})
+		messages = append(messages, message{Call: f.calls, Command: hello, Manner: urgent, Successor: !d.stopping.Load() && !d.options.NeverLead})
 	}
 	kept := f.backlog[:0]
 	for _, c := range f.backlog {
@@ -137,6 +140,12 @@ func (f *follower) forward(greetEvery time.Duration) {
 	}
 }
 
+func (p *pool) hasLapsed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.lapsed
+}
+
 func (f *follower) tidy() {
 	f.backlog = slices.DeleteFunc(f.backlog, (*call).givenUp)
 	f.mu.Lock()
@@ -147,7 +156,7 @@ func (f *follower) tidy() {
 			f.link.Send(message{Call: number, Deserted: true})
 		}
 	}
-	if f.known && time.Since(f.heardAt) > 2*f.d.options.Lease && f.d.Health().Role == task.Follower {
+	if time.Since(f.heardAt) > 2*f.d.options.Lease && f.d.Health().Role != task.Standby {
 		f.d.log.Warn("the leader does not answer", "leader", f.link.Peer)
 		f.d.vitals.setRole(task.Standby)
 	}
@@ -185,6 +194,7 @@ func (f *follower) answeredLocked(m *message) {
 	if sent, ok := f.greetings[m.Call]; ok {
 		delete(f.greetings, m.Call)
 		d.pool.vouch(sent)
+		d.inbox.poke()
 		if f.heardAt = time.Now(); d.Health().Role != task.Follower {
 			d.log.Info("following", "id", d.id, "leader", f.link.Peer)
 			d.vitals.setRole(task.Follower)

@@ -50,9 +50,9 @@ func newHub(life context.Context, t *term) *hub {
 
 func (h *hub) receive(frame *link.Frame) {
 	d := h.term.d
-	p := h.peerOf(frame)
+	p, ended := h.peerOf(frame)
 	if p == nil {
-		if refusal := frame.Refusal(d.id); refusal != nil {
+		if refusal := frame.Refusal(d.id, ended); refusal != nil {
 			ctx, cancel := context.WithTimeout(h.ctx, storeTimeout)
 			defer cancel()
 			// If it is lost, the follower's next frame brings another.
@@ -74,13 +74,14 @@ func (h *hub) receive(frame *link.Frame) {
 }
 
 // peerOf returns the peer that a frame is from, opening its link if the frame does.
-func (h *hub) peerOf(frame *link.Frame) *peer {
+// Without one, it reports whether the link was closed.
+func (h *hub) peerOf(frame *link.Frame) (p *peer, ended bool) {
 	h.mu.Lock()
-	p := h.peers[frame.Link]
-	_, ended := h.ended[frame.Link]
+	p = h.peers[frame.Link]
+	_, ended = h.ended[frame.Link]
 	h.mu.Unlock()
 	if p != nil || ended || !frame.Opens() {
-		return p
+		return p, ended
 	}
 	h.drop(func(old *peer) bool { return old.link.Peer == frame.From })
 
@@ -92,7 +93,7 @@ func (h *hub) peerOf(frame *link.Frame) *peer {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if ctx.Err() != nil {
-		return nil
+		return nil, true
 	}
 	h.peers[frame.Link] = p
 	h.running.Go(func() {
@@ -101,7 +102,7 @@ func (h *hub) peerOf(frame *link.Frame) *peer {
 			h.drop(func(other *peer) bool { return other == p })
 		}
 	})
-	return p
+	return p, false
 }
 
 func (p *peer) take(m *message) *call {

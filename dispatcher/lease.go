@@ -39,13 +39,19 @@ type candidate struct {
 	doubtSince time.Time
 	// vacantSince is when a leader last stepped down.
 	vacantSince time.Time
-	follower    *follower
+	// handedOver is the last term that ended with a farewell.
+	handedOver uint64
+	follower   *follower
 }
 
 // campaign leads whenever it can get the lease and follows whoever has it otherwise, until ctx ends.
 func (d *Dispatcher) campaign(ctx context.Context, home *dataDir) error {
 	c := &candidate{d: d, home: home}
 	defer c.unfollow()
+	if d.board != nil {
+		// Nobody knows of this process yet. A follower's first task may come before any other word.
+		d.pool.vouch(time.Now())
+	}
 	for ctx.Err() == nil {
 		asked := time.Now()
 		lease, err := c.ask(ctx)
@@ -79,6 +85,15 @@ func (c *candidate) serve(ctx context.Context, lease store.Lease) {
 		d.log.Info("waiting as a standby", "leader", lease.Holder)
 		d.vitals.setRole(task.Standby)
 	}
+	vacant := time.Since(c.vacantSince)
+	if c.follower == nil && vacant > 2*d.options.Lease && d.Health().Role == task.Follower {
+		d.log.Warn("no replica leads")
+		d.vitals.setRole(task.Standby)
+	}
+	if lease.Term == c.handedOver && vacant < successorWait {
+		// That leader is about to release the lease, and would drop what it was sent.
+		return
+	}
 	if f := c.follower; d.board == nil || lease.Holder == "" || f != nil && f.link.Peer == lease.Holder && f.link.Term == lease.Term {
 		return
 	}
@@ -107,6 +122,9 @@ func (c *candidate) rest(ctx context.Context) {
 	}
 	select {
 	case <-broken:
+		if c.follower.farewell {
+			c.handedOver = c.follower.link.Term
+		}
 		c.follower, c.vacantSince = nil, time.Now()
 		sleep(ctx, wait/10)
 	case <-time.After(wait):
@@ -132,10 +150,15 @@ func (c *candidate) ask(ctx context.Context) (store.Lease, error) {
 			c.doubtSince = time.Now()
 		}
 		if claim.AcceptLoss = time.Since(c.doubtSince) >= lossWait*o.Lease; !claim.AcceptLoss {
-			// Whoever holds it now is the live leader, or has waited its time.
+			// The live leader, or one that has waited its time, has kept the term up.
+			// A newcomer that knows no better is about to be overwritten.
+			if lease.Term < c.seen.Term || lease.Holder == c.d.id {
+				lease.Holder = ""
+			}
 			return lease, nil
 		}
-	} else {
+	}
+	if !claim.AcceptLoss || lease.Holder != "" {
 		c.seen, claim.Seen, c.doubtSince, c.blind = lease.Position, lease.Position, time.Time{}, false
 	}
 	if o.NeverLead || c.d.stopping.Load() && time.Since(c.vacantSince) < successorWait {
@@ -147,7 +170,10 @@ func (c *candidate) ask(ctx context.Context) (store.Lease, error) {
 		return lease, nil
 	}
 	claim.Peek = false
-	return o.Store.Acquire(ctx, claim)
+	// A shutdown must hear the answer, or it would leave the lease held.
+	taking, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	return o.Store.Acquire(taking, claim)
 }
 
 // keepLease renews the lease until the term ends, and ends it if the lease is lost or the loop stalls.
@@ -168,14 +194,27 @@ func (t *term) keepLease(ctx context.Context) {
 			return
 		}
 		committed := t.journal.committed.Load()
+		if wait < every && !t.hearsStore(ctx) {
+			continue
+		}
 		lease, err := t.renew(ctx)
 		if wait = every; err != nil {
-			wait = min(askEvery, every)
+			wait = min(askEvery, every/2)
 		} else if lease.Seq < committed {
 			t.doubted.Store(true)
 			t.d.inbox.poke()
 		}
 	}
+}
+
+// hearsStore looks without renewing. A leader whose requests arrive and whose
+// replies do not can dispatch nothing, so it must not keep the lease alive.
+func (t *term) hearsStore(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	_, err := t.d.options.Store.Acquire(ctx, store.Claim{Token: t.d.id, Peek: true})
+	// A store that has become unfit to start on still answers.
+	return err == nil || errors.Is(err, store.ErrUnusable)
 }
 
 // renew extends the lease, or takes back a store that has lost it. If another process leads, it ends the term.

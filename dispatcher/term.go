@@ -58,6 +58,9 @@ func (d *Dispatcher) lead(life context.Context, lease store.Lease, asked time.Ti
 		if lease.Exclusive {
 			l.core.Do(now, &core.Bury{Worker: d.id, AllBut: true})
 		}
+		if d.board != nil {
+			d.board.changedAt.Store(new(time.Now()))
+		}
 		d.pool.account()
 		d.vitals.setRole(task.Leader)
 		background.Go(func() { t.journal.run(ctx) })

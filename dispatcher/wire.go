@@ -5,6 +5,7 @@ import (
 	"encoding/gob"
 	"reflect"
 	"sync/atomic"
+	"time"
 
 	"github.com/weir/weir/dispatcher/internal/core"
 	"github.com/weir/weir/dispatcher/internal/link"
@@ -80,11 +81,14 @@ type switchboard struct {
 	transport store.Transport
 	hub       atomic.Pointer[hub]
 	follower  atomic.Pointer[follower]
+	// changedAt is when this process last began to lead, or to follow.
+	changedAt atomic.Pointer[time.Time]
 }
 
 func (d *Dispatcher) listen(ctx context.Context) {
 	s := d.board
-	for ok := true; ok; ok = sleep(ctx, askEvery) {
+	var warned time.Time
+	for ctx.Err() == nil {
 		err := s.transport.Listen(ctx, d.id, func(raw []byte) {
 			frame, err := link.Parse(raw)
 			if err != nil {
@@ -96,8 +100,9 @@ func (d *Dispatcher) listen(ctx context.Context) {
 			}
 		})
 		// The lease's calls report a store that is down. This is for one that refuses only streams.
-		if ctx.Err() == nil && d.Health().Store.Reachable {
-			d.log.Debug("cannot hear other replicas", "error", err)
+		if sleep(ctx, askEvery) && d.Health().Store.Reachable && time.Since(warned) > time.Minute {
+			warned = time.Now()
+			d.log.Warn("cannot hear other replicas", "error", err)
 		}
 	}
 }

@@ -58,9 +58,9 @@ func Parse(message []byte) (*Frame, error) {
 func (f *Frame) Opens() bool { return f.seq == 1 && f.ack == 0 }
 
 // Refusal returns the answer to a frame of a link that self does not know, or nil if it needs none.
-// A sender that has heard nothing yet is left to send its first frame again.
-func (f *Frame) Refusal(self string) []byte {
-	if f.kind == reset || f.ack == 0 {
+// Unless the link was closed, a sender that has heard nothing yet is left to send its first frame again.
+func (f *Frame) Refusal(self string, closed bool) []byte {
+	if f.kind == reset || f.ack == 0 && !closed {
 		return nil
 	}
 	return (&Frame{From: self, Link: f.Link, Term: f.Term, kind: reset}).encode()

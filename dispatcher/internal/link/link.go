@@ -193,8 +193,13 @@ func (l *Link[M]) next() (encoded []byte, wait time.Duration) {
 		flying += len(l.unacked[i].data)
 	}
 	frame := Frame{kind: ack}
+	window := windowFrames
+	if l.patience > firstResend {
+		// Until a resend is answered the rest wait, or they would pile up in the stream of a dead process.
+		window = 1
+	}
 	switch owed := now.Sub(l.owedSince); {
-	case l.sent < len(l.unacked) && l.sent < windowFrames && flying < windowBytes:
+	case l.sent < len(l.unacked) && l.sent < window && flying < windowBytes:
 		frame = l.unacked[l.sent]
 		l.sent++
 	case l.owedSince.IsZero():

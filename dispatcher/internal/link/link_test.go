@@ -91,10 +91,10 @@ func TestMessagesArriveOnceAndInOrderOverABadTransport(t *testing.T) {
 }
 
 func TestAFrameOfAForgottenLinkIsAnsweredWithAReset(t *testing.T) {
-	if refusal := (&Frame{kind: last, seq: 2}).Refusal("leader"); refusal != nil {
+	if refusal := (&Frame{kind: last, seq: 2}).Refusal("leader", false); refusal != nil {
 		t.Error("a link that is still opening was refused")
 	}
-	frame, err := Parse((&Frame{kind: last, seq: 9, ack: 4, Link: 7}).Refusal("leader"))
+	frame, err := Parse((&Frame{kind: last, seq: 9, ack: 4, Link: 7}).Refusal("leader", false))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -71,8 +71,12 @@ func Dump(ctx context.Context, from store.Store, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if before.Holder != "" {
+	switch {
+	case before.Holder != "" && !before.Exclusive:
 		return ErrBusy
+	case before.Position == store.Position{}:
+		// Most likely it is the wrong store, and an empty backup would pass for a good one.
+		return errors.New("nothing has ever run on this store, so there is nothing to export")
 	}
 	w := NewWriter(to)
 	for space := range store.Space(store.Spaces) {
