@@ -24,7 +24,7 @@ const deadAfter = 4 * wire.KeepAlive
 // with task.ErrCutOff if the reader falls behind or the stream breaks: read what
 // matters afresh, and watch again. It can be ranged over once.
 func (c *Client) Watch(ctx context.Context, filter task.Filter) (iter.Seq2[task.Task, error], error) {
-	response, err := c.send(ctx, http.MethodGet, "/v1/events", wire.FilterValues(filter), nil)
+	response, err := c.send(ctx, http.MethodGet, "/v1/events", wire.FilterValues(filter), nil) //nolint:bodyclose // the sequence closes it, or the end of ctx
 	if err != nil {
 		return nil, err
 	}

@@ -167,7 +167,7 @@ func TestClientOperates(t *testing.T) {
 }
 
 // watch returns a function that gives the next event.
-func (r *rig) watch(token task.Secret, filter task.Filter) func() (task.Task, error, bool) { //nolint:revive // the order is that of iter.Pull2
+func (r *rig) watch(token task.Secret, filter task.Filter) func() (task.Task, error, bool) {
 	events, err := r.client(token).Watch(r.Context(), filter)
 	r.must(err)
 	next, stop := iter.Pull2(events)
