@@ -107,6 +107,9 @@ func (a *app) submitFile(ctx context.Context, c *client.Client, s submission) er
 	if err != nil {
 		return err
 	}
+	if len(lines) == 0 {
+		a.warn("%s is empty", s.file)
+	}
 	sent, err := a.sendLines(ctx, c, s, lines)
 	if err != nil {
 		err = fmt.Errorf("stopped at line %d; up to %d lines from there may have been accepted too: %w", lines[sent].Line, task.MaxBatch, err)

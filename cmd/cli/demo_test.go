@@ -45,7 +45,7 @@ func TestTheServedDemoStaysAliveAndAgreesWithItsServer(t *testing.T) {
 	first := totals()
 	equal(t, strconv.Itoa(first.Rejected), demo.out.await(t, `Rejected .* (\d+) of \d+ exports`))
 	eventually(t, "more load", func() bool { return totals().Received > first.Received })
-	response, err := http.Get(url + "/readyz")
+	response, err := http.Get(url)
 	must(t, err)
 	response.Body.Close()
 	equal(t, http.StatusOK, response.StatusCode)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/dispatcher/dispatchertest/testserver"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -39,6 +40,7 @@ func TestAFileWithABadLineSubmitsNothing(t *testing.T) {
 	s.weir("submit", "-f", file(t, "t.jsonl", text)).want(1, `t.jsonl:2: unknown field "tenat"`, ":3: it names no job",
 		":4: each line must be", ":5: tenant cannot be a JSON number", ":6: each line must be", "nothing was submitted")
 	s.weir("submit", "-f", file(t, "t.jsonl", "{\"job\": \"echo\", \"tenant\": \"caf\xe9\"}")).want(1, "not UTF-8")
+	s.weir("submit", "-f", file(t, "t.jsonl", "\n")).want(0, "warning: .*is empty")
 	equal(t, "[]\n", s.weir("tasks", "list", "-o", "json").want(0).out)
 }
 
@@ -129,6 +131,16 @@ func TestStatusShowsTroubleAndAWatchOutlastsTheServer(t *testing.T) {
 	watch.err.await(t, "cannot reach weir")
 	watch.stop().want(0)
 	s.weir("status").want(1, "cannot reach weir at "+s.url, "--server")
+}
+
+func TestStatusNamesTheLeaderAndAReplicaWithAnotherConfig(t *testing.T) {
+	t.Parallel()
+	store := "store: " + testserver.NewRedis(t).URL() + "\n"
+	leader := serve(t, store)
+	leader.awaitState(leader.weir("submit", "hold").id(), task.Running)
+	follower := serve(t, store+"replica: {max_running: 3}")
+	eventually(t, "the follower to join", func() bool { return len(decode[task.Stats](leader.weir("status", "-o", "json")).Replicas) == 2 })
+	follower.weir("status").want(0, ` leader +1 .* \w+$`, " follower +0/3 .*differs from the leader's")
 }
 
 func TestTheTokenComesFromTheEnvironment(t *testing.T) {
