@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -108,7 +109,7 @@ func (r *reporting) close(last *core.Report, attempt int) {
 			Time: time.Now(), Attempt: attempt, Level: slog.LevelWarn.String(), Message: fmt.Sprintf("%d lines were left out here", r.dropped),
 		})
 	}
-	last.Progress, last.Log = r.progress, append(r.chunk, bytes.Join(r.tail, nil)...)
+	last.Progress, last.Log = r.progress, slices.Concat(r.chunk, slices.Concat(r.tail...))
 }
 
 // logHandler writes to a task's log. It leaves the attributes to a TextHandler, made on first use.

@@ -88,7 +88,7 @@ func TestABadRequestIsRefusedWithItsCause(t *testing.T) {
 			code    task.Code
 			cause   string
 		}{
-			{task.Request{Job: "wrok"}, task.ErrUnknownJob, `"wrok"`},
+			{task.Request{Job: "other"}, task.ErrUnknownJob, `"other"`},
 			{task.Request{Job: "work", Payload: []byte(`{"Month":`)}, task.ErrInvalid, "not valid JSON"},
 			{task.Request{Job: "work", Payload: []byte(`{"Month":1}`)}, task.ErrInvalid, "Month"},
 			{task.Request{Job: "work", Payload: make([]byte, task.MaxPayload+1)}, task.ErrTooLarge, "1 MiB"},
@@ -223,7 +223,7 @@ func TestSchedulesAndDelaysSurviveRestarts(t *testing.T) {
 			pass(20 * time.Minute)
 			p.stop()
 		}
-		at := func(hour time.Duration) time.Time { return midnight.Add(hour * time.Hour) }
+		at := func(hour int) time.Time { return midnight.Add(time.Duration(hour) * time.Hour) }
 		equal(t, "periods", periods, []task.Period{{Start: at(0), End: at(1)}, {Start: at(1), End: at(2)}, {Start: at(2), End: at(3)}})
 		equal(t, "runs of the delayed task", ran.total(), 1)
 	})
