@@ -15,7 +15,7 @@ import (
 const (
 	// lateAfter is how long a due task waits before the verdict calls it late.
 	lateAfter = time.Minute
-	// maxWorst is how many tenants the page names, and maxListed how many alerts and pauses.
+	// maxWorst is how many tenants the page names, and maxListed how many pauses.
 	maxWorst, maxListed = 6, 20
 )
 
@@ -138,7 +138,7 @@ func (v *visit) judge(due []lateTenant, alerts []alertRow) verdict {
 			answer.Detail += ", across " + count(len(due), "tenant")
 		}
 		answer.Detail += fmt.Sprintf(". The oldest was due at %s.", clock(due[0].OldestDue, v.zone()))
-		if answer.Headline = "Busy, but nothing is a minute late"; oldest >= lateAfter {
+		if answer.Headline = "Nothing is more than a minute late"; oldest >= lateAfter {
 			answer.Tone, answer.Headline = "warning", "Work is running up to "+rough(oldest)+" late"
 		}
 	}

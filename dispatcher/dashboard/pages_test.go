@@ -58,7 +58,7 @@ func TestATaskLeadsWithItsReason(t *testing.T) {
 		w.get(admin, "/tasks/"+waiting.String()).shows(ok, why.Message, why.Holders, "No attempts yet.")
 		w.get(admin, "/tasks/"+failed.String()).shows(ok, "no such table", "Attempt 1 failed for good", "INFO connecting", "Edit and retry")
 		w.get(admin, "/tasks/"+made.String()).shows(ok, "orders.csv", "1,204 rows, 47 KiB").find(`href="(v1/tasks/` + made.String() + `/output)"`)
-		graph := w.get(admin, "/tasks/"+flow.String()).shows(ok, "2 succeeded and 0 did not, of 4 tasks", "taxesrunning", "publishblocked")
+		graph := w.get(admin, "/tasks/"+flow.String()).shows(ok, "2 of 4 tasks succeeded", "taxesrunning", "publishblocked")
 		taxes := graph.find(`<a href="(tasks/\w+)" class="running" transform="translate\(202 `) // in the second column
 		w.get(admin, "/"+taxes).shows(ok, "reading orders: 4,200 of 10,000 done", "A step of this workflow", "Comes after 1 task")
 		w.get(admin, "/tasks/"+task.NewID().String()).shows(http.StatusNotFound, "ended tasks are kept for")
@@ -87,7 +87,7 @@ func TestTenantsAreFoundByAnyName(t *testing.T) {
 		w := newWorld(t)
 		for _, name := range []string{"a/b", "..", "50% & more?", "上海", "a/../b"} {
 			w.finish("invoice", name, order{})
-			w.get(admin, "/"+tenantURL(name)).shows(ok, name+" Tenant", "Succeeded, in history1")
+			w.get(admin, "/"+tenantURL(name)).shows(ok, name+" Tenant", "Succeeded1")
 		}
 		for i := range pageSize + 1 {
 			w.finish("invoice", fmt.Sprintf("shop-%02d", i), order{})
@@ -121,9 +121,7 @@ func TestUpcomingTriesAnotherCapacityOrJitter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
 		w.get(viewer, "/upcoming").shows(ok, "This forecast is incomplete.", "3 runs", "Capacity4")
-		slow := w.submit(1, "report", "acme", order{})
-		_, err := w.d.Wait(t.Context(), slow)
-		must(t, err)
+		w.finish("report", "acme", order{})
 		w.get(viewer, "/upcoming?capacity=reports%3D1&jitter=0s").shows(ok, "This is a what-if", "Capacity1", "on time")
 		w.get(viewer, "/upcoming?jitter=10h").shows(ok, "would miss a deadline", "No capacity would meet")
 		w.get(viewer, "/upcoming?ahead=1h").shows(ok, "Nothing is due")

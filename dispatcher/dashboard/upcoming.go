@@ -60,6 +60,7 @@ func (v *visit) upcomingPage() error {
 				data.Lanes = append(data.Lanes, laneOutlook{lane, outlookCharts(f, lane, v.zone())})
 			}
 		}
+		slices.SortStableFunc(data.Lanes, func(a, b laneOutlook) int { return b.Tasks - a.Tasks })
 	}
 	v.render(p, data)
 	return nil
@@ -96,7 +97,7 @@ func judgeForecast(f *forecast.Forecast, zone *time.Location) verdict {
 		return verdict{"quiet", "Nothing is due", fmt.Sprintf("No task is waiting, and no schedule fires before %s.", clock(f.To, zone))}
 	}
 	deepest := slices.MaxFunc(f.Lanes, func(a, b forecast.Lane) int { return a.PeakDepth - b.PeakDepth })
-	answer := verdict{"good", "No trouble ahead", fmt.Sprintf("%s until %s.", count(tasks, "run"), clock(f.To, zone))}
+	answer := verdict{"good", "No trouble ahead", fmt.Sprintf("%s between now and %s.", count(tasks, "run"), clock(f.To, zone))}
 	if deepest.PeakDepth > 0 {
 		answer.Detail += fmt.Sprintf(" The queue peaks at %s in lane %s, at %s.", number(deepest.PeakDepth), deepest.Name, clock(deepest.PeakAt, zone))
 	}

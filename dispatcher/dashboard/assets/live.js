@@ -42,7 +42,7 @@ async function refresh() {
   document.title = fresh.title;
 }
 
-async function tick() {
+async function update() {
   try {
     if (!paused && !document.hidden) {
       await refresh();
@@ -53,6 +53,10 @@ async function tick() {
     stale.textContent = `Not updating: ${cause}. ${document.getElementById("dated").textContent}`;
     stale.hidden = false;
   }
+}
+
+async function tick() {
+  await update();
   setTimeout(tick, interval);
 }
 
