@@ -321,7 +321,9 @@ func (m *model) reconsider(t *item) {
 	case t.state == task.Blocked:
 		t.state, t.due, t.latest = task.Ready, max(t.due, m.now), max(t.latest, m.now)
 	case t.state != task.Skipped || m.find(t.cause) == nil:
-	case len(failed) == 0:
+	case len(failed) > 0:
+		t.cause = failed[0].ID
+	default:
 		m.revive(t)
 	}
 }
