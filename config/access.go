@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/config/internal/strict"
+	"github.com/weir/weir/dispatcher/metrics"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -33,6 +34,7 @@ func (l *loader) checkServer() {
 		(err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "") {
 		l.doc.Report(strict.Path{"public_url"}, "write it like https://weir.example, with no login or query")
 	}
+	l.report(strict.Path{"metrics", "tenants"}, metrics.Options{Tenants: l.Metrics.Tenants}.Validate())
 	if (l.TLS.Cert == "") != (l.TLS.Key == "") {
 		l.doc.Report(strict.Path{"tls"}, "give both cert and key")
 	} else if l.TLS.Cert != "" {

@@ -51,7 +51,7 @@ type Config struct {
 }
 
 // restartKeys are read once, when the process starts.
-var restartKeys = []string{"listen", "public_url", "tls", "data_dir", "store", "namespace", "shutdown_grace", "orphan_after", "replica", "files", "outbox"}
+var restartKeys = []string{"listen", "public_url", "tls", "metrics", "data_dir", "store", "namespace", "shutdown_grace", "orphan_after", "replica", "files", "outbox"}
 
 // Load reads and checks a file. An error is a [Problems]. The tenants of a query
 // are not there yet: see [Config.AwaitsQuery].

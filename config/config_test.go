@@ -189,6 +189,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		"jobs: {j: {url: x}}":                "applies only with type: http",
 		"jobs: {j: {type: http}}":            "jobs.j.url: ",
 		"jobs: {j: {type: report}}":          "jobs.j.source: is missing",
+		"metrics: {tenants: [other]}":        "metrics.tenants: neither",
 		"listen: 7700":                       "is not an address",
 		"listen: ':7700'":                    "beyond loopback",
 		"listen: 0.0.0.0:7700":               "beyond loopback",

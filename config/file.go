@@ -45,6 +45,7 @@ type File struct {
 	Channels map[string]Channel `yaml:"channels" doc:"Chat, webhook and mail destinations, by name."`
 	Alerts   Alerts             `yaml:"alerts" doc:"Who hears of trouble. Alerts are always logged too."`
 	Delivery Delivery           `yaml:"delivery" doc:"Settings for every job's deliver and notify."`
+	Metrics  Metrics            `yaml:"metrics" doc:"What /metrics adds to its usual series."`
 }
 
 // Schema returns the JSON Schema of weir.yaml, for editors.
@@ -72,6 +73,11 @@ type Token struct {
 	Role   Role        `yaml:"role" enum:"admin,viewer,tenant" doc:"What it may do."`
 	Tenant string      `yaml:"tenant" doc:"With role: tenant, the only tenant that it sees."`
 	Name   string      `yaml:"name" doc:"Who holds it, for the audit log."`
+}
+
+// Metrics is the "metrics" section.
+type Metrics struct {
+	Tenants []string `yaml:"tenants" doc:"Up to 100 tenants that get series of their own. The rest are summed as other."`
 }
 
 // Replica is the "replica" section.

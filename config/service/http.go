@@ -173,7 +173,8 @@ func (s *Service) handler(version string) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	collector, err := metrics.New(s.dispatcher, metrics.Options{Reloaded: func() bool { return s.ReloadStatus().OK }, Channels: s.monitor.Channels})
+	collector, err := metrics.New(s.dispatcher, metrics.Options{Tenants: c.Metrics.Tenants,
+		Reloaded: func() bool { return s.ReloadStatus().OK }, Channels: s.monitor.Channels})
 	if err != nil {
 		return nil, err
 	}

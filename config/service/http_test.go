@@ -144,6 +144,12 @@ func TestTokensFollowAReload(t *testing.T) {
 	s.expect("/download/a/b/c/d.csv", "403", "This link is not valid")
 }
 
+func TestListedTenantsGetSeries(t *testing.T) {
+	t.Parallel()
+	s := listen(t, newFile(t, "listen: 127.0.0.1:0\nmetrics: {tenants: [007]}"), quiet(t))
+	s.expect("/metrics", "200", `weir_tenant_tasks_waiting{tenant="007"} 0`)
+}
+
 func TestPathOfThePublicURLMayBeKeptOrStripped(t *testing.T) {
 	t.Parallel()
 	s := listen(t, newFile(t, "listen: 127.0.0.1:0\npublic_url: https://app.example/ops/weir/"), quiet(t))

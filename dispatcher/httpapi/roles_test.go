@@ -35,6 +35,7 @@ var allowed = map[string][]string{
 	"POST /v1/tasks/{id}/cancel": actors, "POST /v1/tasks/{id}/retry": actors, "POST /v1/tasks/{id}/requeue": actors,
 
 	"GET /metrics": operators, "GET /v1/schedules": operators, "GET /v1/alerts": operators, "GET /v1/system": operators,
+	"GET /v1/forecast": operators,
 
 	"PATCH /v1/lanes/{name}": admins, "POST /v1/reload": admins,
 	"POST /v1/schedules/{name}/run": admins, "POST /v1/schedules/{name}/backfill": admins,
