@@ -169,11 +169,12 @@ func (c *Core) enrol(g *group, now int64) {
 	k := c.schedules.cursor(CursorName{g.Schedule.Name, g.Tenants[len(g.cursors)]})
 	k.group, g.cursors = g, append(g.cursors, k)
 	before, fingerprint := k.Cursor, g.Timetable.Fingerprint()
-	if !k.stored || k.DroppedAt != 0 && now-k.DroppedAt > cursorLife {
+	switch {
+	case !k.stored || k.DroppedAt != 0 && now-k.DroppedAt > cursorLife:
 		k.Slot, k.PeriodEnd = now, 0
-	} else if k.Fingerprint != fingerprint {
+	case k.Fingerprint != fingerprint:
 		k.Slot = max(k.Slot, now)
-	} else if g.Timetable.FixedDelay() != 0 {
+	case g.Timetable.FixedDelay() != 0:
 		k.Slot = max(k.Slot, k.emptiedAt)
 	}
 	k.Fingerprint, k.DroppedAt, k.stored = fingerprint, 0, true
