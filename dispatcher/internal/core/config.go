@@ -301,6 +301,7 @@ func (*Sync) apply(c *Core) bool { return c.schedules.adoption == nil }
 func (c *Core) Configure(now int64, config *Config) {
 	c.now = now
 	c.config = config
+	c.revision++
 	for _, name := range sortedKeys(config.Lanes) {
 		l := c.lane(name)
 		if l == nil {
@@ -322,8 +323,7 @@ func (c *Core) Configure(now int64, config *Config) {
 		c.configureJob(j)
 		c.wakeJob(j)
 	}
-	for _, t := range c.tenants {
-		t.configure(config)
+	for t := range c.held {
 		c.wakeTenant(t)
 	}
 	c.adopt(config.Plan)

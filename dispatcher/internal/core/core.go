@@ -21,10 +21,12 @@ const (
 // Core is the whole state of a dispatcher.
 type Core struct {
 	config *Config
-	now    int64
-	newID  func() task.ID
-	random *rand.Rand
-	store  task.StoreStats
+	// revision counts the changes of config.
+	revision int
+	now      int64
+	newID    func() task.ID
+	random   *rand.Rand
+	store    task.StoreStats
 
 	tasks   map[task.ID]*Task
 	newest  *Task
@@ -38,6 +40,7 @@ type Core struct {
 	downstreams map[string]*downstream
 	tenants     map[string]*tenant
 	idle        fifo[*tenant]
+	held        map[*tenant]struct{} // those with parked queues
 	workers     map[string]*worker
 	controls    map[ControlKey]*control
 

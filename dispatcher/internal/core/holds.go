@@ -66,7 +66,7 @@ func (c *Core) tenantHold(j *job, f *flow) hold {
 			return hold{task.ReasonRateLimit, task.ScopeTenant, until}
 		}
 	}
-	if t.MaxRunning > 0 && t.running >= t.MaxRunning {
+	if most := c.limitsOf(t).MaxRunning; most > 0 && t.running >= most {
 		return hold{task.ReasonTenantLimit, task.ScopeTenant, 0}
 	}
 	return hold{}
@@ -106,6 +106,7 @@ func (c *Core) parkQueue(q *queue, h hold) {
 	q.parked = true
 	c.rank(q)
 	t.parked = append(t.parked, q)
+	put(&c.held, t, struct{}{})
 	if h.until != 0 {
 		if t.wake.fire == nil {
 			t.wake.fire = func() { c.wakeTenant(t) }
@@ -148,6 +149,10 @@ func (c *Core) wakeDownstream(d *downstream) {
 }
 
 func (c *Core) wakeTenant(t *tenant) {
+	if len(t.parked) == 0 {
+		return
+	}
+	delete(c.held, t)
 	for _, q := range t.parked {
 		q.parked = false
 		c.rank(q)

@@ -226,7 +226,7 @@ func (c *Core) charge(t *Task, nanos int64) {
 	}
 	f := t.flow
 	// Usage is in microseconds, so that years of a wide lane fit.
-	f.usage += int64(float64(nanos-t.run.charged) / 1000 * float64(t.Weight) / f.tenant.Share)
+	f.usage += int64(float64(nanos-t.run.charged) / 1000 * float64(t.Weight) / c.limitsOf(f.tenant).Share)
 	t.run.charged = nanos
 	for _, q := range f.open {
 		c.rank(q)

@@ -9,7 +9,10 @@ import (
 
 // tenant is the state of a tenant that has live tasks, or had some lately.
 type tenant struct {
-	TenantLimits
+	// limits is a copy from the settings, as they stood at that revision; see limitsOf.
+	limits   TenantLimits
+	revision int
+
 	name    string
 	pause   *control
 	live    int
@@ -53,16 +56,19 @@ func (c *Core) tenant(name string) *tenant {
 	t := c.tenants[name]
 	if t == nil {
 		t = &tenant{name: name, pause: c.pauseOf(task.ScopeTenant, name)}
-		t.configure(c.config)
 		c.tenants[name] = t
 		c.noteIdle(t)
 	}
 	return t
 }
 
-func (t *tenant) configure(config *Config) {
-	t.TenantLimits = config.Tenants[t.name]
-	t.Share = cmp.Or(t.Share, 1)
+// limitsOf reads a tenant's settings again after they were replaced, so that a reload need not visit every tenant.
+func (c *Core) limitsOf(t *tenant) *TenantLimits {
+	if t.revision != c.revision {
+		t.limits, t.revision = c.config.Tenants[t.name], c.revision
+		t.limits.Share = cmp.Or(t.limits.Share, 1)
+	}
+	return &t.limits
 }
 
 func (t *tenant) flowIn(l *lane) *flow {

@@ -115,7 +115,7 @@ func (c *Core) sentence(t *Task, h hold) string {
 		}
 		return fmt.Sprintf("%s is limited to %s in %s. Next in %s.", who, plural(rate.Count, "start", "starts"), task.Duration(rate.Per), span(h.until-c.now))
 	case task.ReasonTenantLimit:
-		return atMaximum(t.Tenant, t.flow.tenant.MaxRunning)
+		return atMaximum(t.Tenant, c.limitsOf(t.flow.tenant).MaxRunning)
 	case task.ReasonJobLimit:
 		return atMaximum(j.name, j.MaxRunning)
 	case task.ReasonLaneFull:
