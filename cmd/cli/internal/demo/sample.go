@@ -23,7 +23,7 @@ import (
 // The bounds of Options.Tenants. Fewer would not fill the lane, and more would not end in time.
 const (
 	MinTenants = 60
-	MaxTenants = 500
+	MaxTenants = 400
 )
 
 // class is the tenants who get one kind of report.
