@@ -5,7 +5,7 @@ BUILD := CGO_ENABLED=0 go build -trimpath
 
 export PATH := $(PATH):$(HOME)/.cache/weir/tools/golangci-lint/bin
 
-.PHONY: build test lint bench dist
+.PHONY: build test lint soak bench dist
 
 build:
 	$(BUILD) -o bin/weir ./cmd/weir
@@ -20,6 +20,11 @@ test:
 lint:
 	@.ci/install golangci-lint
 	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...); done
+
+# make soak ARGS="-seed 7"
+soak:
+	@.ci/install redis-server valkey-server
+	go test ./cmd/faulttest -run UnderFaults -count 1 -timeout 30m -v -soak 200 $(ARGS)
 
 bench:
 	@.ci/install redis-server postgres

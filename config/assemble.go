@@ -3,7 +3,10 @@ package config
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/weir/weir/config/internal/strict"
@@ -27,10 +30,30 @@ type Parts struct {
 	Channels *channel.Pool
 }
 
+// replicaName tells this process's data_dir from those of others on the same Redis, and outlasts a restart.
+func (c *Config) replicaName() string {
+	if c.Store == "" {
+		return ""
+	}
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s#%.2x", cmp.Or(host, "unknown"), sha256.Sum256([]byte(c.DataDir)))
+}
+
+// FilesWarning says what goes wrong if several replicas run this Config, or is empty if nothing does.
+func (c *Config) FilesWarning() string {
+	for _, j := range c.Jobs {
+		if j.Type == TypeReport && c.Files.URL == "" {
+			return "each replica keeps reports on its own disk, where the others cannot serve or deliver them; " +
+				"set files.url to S3-compatible storage, unless they all share one data_dir"
+		}
+	}
+	return ""
+}
+
 // NewParts returns the parts for c, with no sources yet. It touches neither disk nor network.
 func (c *Config) NewParts() (Parts, error) {
 	f := c.Files
-	store, err := files.New(files.Options{Dir: filepath.Join(c.DataDir, "files"), Keep: f.Keep,
+	store, err := files.New(files.Options{Dir: filepath.Join(c.DataDir, "files"), Keep: f.Keep, Replica: c.replicaName(),
 		URL: f.URL, Endpoint: f.Endpoint, Region: f.Region, AccessKey: f.AccessKey, SecretKey: f.SecretKey})
 	return Parts{Sources: source.NewSet(), Files: store, Links: deliver.NewLinks(c.PublicURL, c.DataDir, store), Channels: new(channel.Pool)},
 		under(strict.Path{"files"}, err)

@@ -24,6 +24,9 @@ func (l *loader) checkStorage() {
 	} else if typed, _ := l.doc.Text(at); strings.Contains(typed, "${") && !strings.Contains(typed, ":-") {
 		l.doc.Report(at, "%s is empty; to fall back on the embedded store, write it like ${NAME:-}", typed)
 	}
+	if warning := l.FilesWarning(); warning != "" && l.Store != "" && l.Replica != (Replica{}) {
+		l.warn(strict.Path{"replica"}, "%s", warning)
+	}
 	if l.Replica.NeverLead && l.Store == "" {
 		l.doc.Report(strict.Path{"replica", "never_lead"}, "needs a Redis store; on the embedded one nothing would ever run")
 	}

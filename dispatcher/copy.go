@@ -93,9 +93,6 @@ func (c *copier) copyTasks(ctx context.Context, tasks []core.Change) error {
 	var missing []core.Change
 	var taskKeys, detailKeys [][]byte
 	for _, change := range tasks {
-		if !change.WriteSpec {
-			continue
-		}
 		if change.Payload == nil {
 			change.Payload = c.payloads[change.ID]
 		}

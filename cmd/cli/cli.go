@@ -86,6 +86,8 @@ func (a *app) root() *cobra.Command {
 		a.checkCommand(),
 		a.serveCommand(),
 		a.importCommand(),
+		a.exportCommand(),
+		a.restoreCommand(),
 	)
 	group("Try, with no server:",
 		a.runCommand(),

@@ -31,16 +31,20 @@ func (a *app) remote(cmd *cobra.Command, run remoteRun) *cobra.Command {
 }
 
 // remoteOrLocal is remote for a command that can also work from the config alone.
-// A flag decides, then WEIR_SERVER, and then whether there is a weir.yaml here.
 func (a *app) remoteOrLocal(cmd *cobra.Command, run remoteRun, local func(ctx context.Context, args []string) error) *cobra.Command {
 	a.remote(cmd, run).RunE = func(cmd *cobra.Command, args []string) error {
-		if a.server == "" && (a.configPath != "" || os.Getenv("WEIR_SERVER") == "" && exists(defaultConfig)) {
+		if a.meansConfig() {
 			return local(cmd.Context(), args)
 		}
 		return a.call(cmd.Context(), run, args)
 	}
 	cmd.Flag("config").Usage = "work from this config `file`, with no server"
 	return cmd
+}
+
+// meansConfig chooses between a config and a server. A flag decides, then WEIR_SERVER, and then whether there is a weir.yaml here.
+func (a *app) meansConfig() bool {
+	return a.server == "" && (a.configPath != "" || os.Getenv("WEIR_SERVER") == "" && exists(defaultConfig))
 }
 
 func (a *app) serverFlags(cmd *cobra.Command) {

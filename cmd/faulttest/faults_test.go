@@ -181,7 +181,7 @@ func (f *fleet) rollOut() {
 	f.rollouts = append(f.rollouts, span{from, time.Now()})
 }
 
-// breakLink breaks one replica's link for about a lease, or until its tasks run elsewhere.
+// breakLink breaks one replica's link for about a lease, or for longer than orphan_after.
 func breakLink(role task.Role, how func(*testserver.Proxy)) func(*fleet) {
 	return func(f *fleet) {
 		m := f.pick(role)
@@ -189,9 +189,8 @@ func breakLink(role task.Role, how func(*testserver.Proxy)) func(*fleet) {
 		if how(m.link); role == task.Leader {
 			f.awaitSuccessor(m)
 		}
-		if f.hold(0, 2*f.timing.Lease); f.random.IntN(2) == 0 {
-			f.awaitRerun(m)
-		}
+		least := time.Duration(f.random.IntN(2)) * f.timing.OrphanAfter
+		f.hold(least, least+2*f.timing.Lease)
 	}
 }
 

@@ -35,6 +35,19 @@ func (s *Service) sweepFiles(ctx context.Context) error {
 	return nil
 }
 
+// watchReplicas warns, once, as soon as a second replica shows that report files are not shared.
+func (s *Service) watchReplicas(ctx context.Context) error {
+	warned := s.Config().Store == ""
+	return every(ctx, 5*time.Second, func() {
+		if warning := s.Config().FilesWarning(); !warned && warning != "" {
+			stats, err := s.dispatcher.Stats(ctx)
+			if warned = err == nil && len(stats.Replicas) > 1; warned {
+				s.log.Warn("report files are not shared", "replicas", len(stats.Replicas), "why", warning)
+			}
+		}
+	})
+}
+
 func (s *Service) watchCalendars(ctx context.Context) error {
 	return every(ctx, time.Hour, func() {
 		s.changing.Lock()

@@ -235,8 +235,10 @@ func (s *Service) output(ctx context.Context, t task.Task) (*httpapi.File, error
 	if result.File != own.Key() {
 		return nil, task.Errorf(task.ErrNotFound, "task %s made no file", t.ID)
 	}
-	file, err := s.Files().Open(ctx, result.File)
-	if errors.Is(err, files.ErrNotFound) {
+	file, err := s.Files().OpenFrom(ctx, result.Replica, result.File)
+	if _, elsewhere := errors.AsType[*files.ElsewhereError](err); elsewhere {
+		return nil, task.Errorf(task.ErrConflict, "%v", err)
+	} else if errors.Is(err, files.ErrNotFound) {
 		return nil, task.Errorf(task.ErrNotFound, "the file of task %s is no longer kept; see files.keep", t.ID)
 	} else if err != nil {
 		return nil, err

@@ -141,7 +141,7 @@ func (s *Service) Run(ctx context.Context) error {
 	fronts := begin(ctx, stop, s.fronts...)
 	engine := begin(ctx, stop, s.onceComplete(s.dispatcher.Run))
 	chores := begin(ctx, stop, s.monitor.Run, s.watchFiles, s.refreshTenants, s.sweepFiles, s.watchCalendars,
-		s.onceComplete(s.followLanes), s.onceComplete(s.watchDeadlines), s.onceComplete(s.relayOutbox))
+		s.onceComplete(s.followLanes), s.onceComplete(s.watchReplicas), s.onceComplete(s.watchDeadlines), s.onceComplete(s.relayOutbox))
 	<-ctx.Done()
 	// The monitor saves its state through the dispatcher, and the fronts answer while that drains.
 	return errors.Join(chores.end(), engine.end(), fronts.end(), s.Close())

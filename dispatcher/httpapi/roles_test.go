@@ -37,7 +37,7 @@ var allowed = map[string][]string{
 	"GET /metrics": operators, "GET /v1/schedules": operators, "GET /v1/alerts": operators, "GET /v1/system": operators,
 	"GET /v1/forecast": operators,
 
-	"PATCH /v1/lanes/{name}": admins, "POST /v1/reload": admins,
+	"PATCH /v1/lanes/{name}": admins, "POST /v1/reload": admins, "GET /v1/export": admins,
 	"POST /v1/schedules/{name}/run": admins, "POST /v1/schedules/{name}/backfill": admins,
 	"POST /v1/alerts/silence": admins, "POST /v1/alerts/unsilence": admins, "POST /v1/alerts/test": admins,
 	"POST /v1/lanes/{name}/pause": admins, "POST /v1/lanes/{name}/resume": admins,

@@ -79,6 +79,7 @@ func New(d *dispatcher.Dispatcher, o Options) (_ http.Handler, err error) {
 	s.forecastRoute(forecast.New(d))
 	s.alertRoutes()
 	s.systemRoutes()
+	s.exportRoutes()
 	s.mux.HandleFunc("/", s.elsewhere)
 	if s.document, err = json.Marshal(s.api.OpenAPI()); err != nil {
 		return nil, fmt.Errorf("write the OpenAPI document: %w", err)

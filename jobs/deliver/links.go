@@ -15,6 +15,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,6 +31,9 @@ const (
 	keyFile = "link.key"
 	keySize = 32
 )
+
+// replicaName keeps a forged link, which cannot be told from another replica's, from putting sentences on the page.
+var replicaName = regexp.MustCompile(`^[\w.-]{1,80}#[0-9a-f]{4}$`)
 
 // Links signs expiring links to files in a local folder, and serves them. Its
 // key lies on the same disk, so it lasts as long as the files do. Deleting the
@@ -58,7 +62,11 @@ func (l *Links) sign(file string, expires time.Time) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	link := url.URL{Path: LinkPath + file, RawQuery: url.Values{"expires": {until}, "signature": {signature}}.Encode()}
+	query := url.Values{"expires": {until}, "signature": {signature}}
+	if replica := l.files.Replica(); replica != "" {
+		query.Set("replica", replica)
+	}
+	link := url.URL{Path: LinkPath + file, RawQuery: query.Encode()}
 	return l.publicURL + link.String(), nil
 }
 
@@ -73,10 +81,15 @@ func (l *Links) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	key, query := strings.TrimPrefix(r.URL.Path, LinkPath), r.URL.Query()
 	until, parseErr := strconv.ParseInt(query.Get("expires"), 10, 64)
 	want, err := l.signature(key, query.Get("expires"))
+	genuine := parseErr == nil && hmac.Equal([]byte(want), []byte(query.Get("signature")))
+	elsewhere := l.files.Elsewhere(replicaName.FindString(query.Get("replica")))
 	switch {
 	case err != nil:
 		http.Error(w, "The link cannot be checked now. Try again later.", http.StatusServiceUnavailable)
-	case parseErr != nil || !hmac.Equal([]byte(want), []byte(query.Get("signature"))):
+	case !genuine && elsewhere != nil:
+		// Each replica has its own key, as it has its own files.
+		http.Error(w, "This link cannot be opened here: "+elsewhere.Error()+".", http.StatusConflict)
+	case !genuine:
 		http.Error(w, "This link is not valid. Check that it was copied whole.", http.StatusForbidden)
 	case time.Now().Unix() > until:
 		http.Error(w, "This link has expired.", http.StatusGone)

@@ -114,7 +114,8 @@ func (c *courier) enclose(ctx context.Context, m *notify.Message, p parcel, vars
 	if own := (files.Ref{Tenant: vars.Tenant, Job: p.Job, Task: p.Task, Name: path.Base(key)}); path.Dir(own.Key()) != path.Dir(key) {
 		return task.Permanent(fmt.Errorf("the file does not belong to task %s of this tenant", p.Task))
 	}
-	file, err := c.Files.Open(ctx, key)
+	// A file that is on another replica is retried, since the next attempt may run there.
+	file, err := c.Files.OpenFrom(ctx, p.Report.Replica, key)
 	if errors.Is(err, files.ErrNotFound) {
 		return task.Permanent(err)
 	} else if err != nil {

@@ -22,6 +22,8 @@ type Options struct {
 	Dir string
 	// Keep is how long a file is kept: 30 days.
 	Keep time.Duration
+	// Replica names this process's folder, where others may share the queue and not the disk.
+	Replica string
 
 	// URL, such as s3://bucket/prefix, puts the files in S3-compatible storage.
 	URL string

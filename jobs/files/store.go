@@ -31,6 +31,7 @@ type Store struct {
 	backend backend
 	scratch *scratch
 	keep    time.Duration
+	replica string
 }
 
 // New returns the Store that o describes. It touches neither disk nor network.
@@ -43,8 +44,10 @@ func New(o Options) (*Store, error) {
 		backend: localFolder(o.Dir),
 		scratch: &scratch{root: filepath.Join(o.Dir, ".drafts")},
 		keep:    cmp.Or(o.Keep, DefaultKeep),
+		replica: o.Replica,
 	}
 	if o.URL != "" {
+		s.replica = ""
 		if s.backend, err = newBucket(o); err != nil {
 			return nil, err
 		}
@@ -69,6 +72,35 @@ func (s *Store) Open(ctx context.Context, key string) (*File, error) {
 		return nil, fmt.Errorf("open file %q: %w", key, err)
 	}
 	return f, nil
+}
+
+// Replica names the replica whose folder holds what this Store publishes. It is
+// empty if every replica can read that, or there can be no other.
+func (s *Store) Replica() string { return s.replica }
+
+// ElsewhereError says that a file is on another replica's disk.
+type ElsewhereError struct{ Replica string }
+
+func (e *ElsewhereError) Error() string {
+	return fmt.Sprintf("the file was written to the disk of replica %s, which this replica cannot read; "+
+		"set files.url to S3-compatible storage, so that every replica has every file", e.Replica)
+}
+
+// Elsewhere returns an *ElsewhereError if replica, as [Store.Replica] gave it, is not this one.
+func (s *Store) Elsewhere(replica string) error {
+	if replica == "" || replica == s.replica || s.replica == "" {
+		return nil
+	}
+	return &ElsewhereError{replica}
+}
+
+// OpenFrom is Open for a file that a replica published. One that is missing here may be [Store.Elsewhere].
+func (s *Store) OpenFrom(ctx context.Context, replica, key string) (*File, error) {
+	f, err := s.Open(ctx, key)
+	if errors.Is(err, ErrNotFound) {
+		err = cmp.Or(s.Elsewhere(replica), err)
+	}
+	return f, err
 }
 
 // Link returns a URL from which anyone can download a file for a time, which

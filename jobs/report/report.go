@@ -92,7 +92,7 @@ func (j *Job) Make(ctx context.Context, in source.Input, progress func(sheet str
 	if err := draft.Publish(ctx, ref); err != nil {
 		return Result{}, err
 	}
-	return Result{File: ref.Key(), Name: ref.CleanName(), ContentType: ref.ContentType, Rows: rows, Bytes: file.written}, nil
+	return Result{File: ref.Key(), Replica: j.store.Replica(), Name: ref.CleanName(), ContentType: ref.ContentType, Rows: rows, Bytes: file.written}, nil
 }
 
 func (j *Job) write(ctx context.Context, in source.Input, doc document, progress func(string, int64)) (int64, error) {

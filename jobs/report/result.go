@@ -4,6 +4,8 @@ package report
 type Result struct {
 	// File is the key in the files.Store. It is empty when Skipped.
 	File string `json:"file,omitempty"`
+	// Replica is the one whose disk has the file, where replicas share no storage.
+	Replica string `json:"replica,omitempty"`
 	// Name is what the file is called when it is downloaded or attached.
 	Name        string `json:"name,omitempty"`
 	ContentType string `json:"content_type,omitempty"`

@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"errors"
+	"io"
 	"iter"
 
 	"github.com/weir/weir/dispatcher"
@@ -128,4 +129,12 @@ func (s *Scoped) Schedules(ctx context.Context) ([]task.ScheduleStats, error) {
 		return nil, err
 	}
 	return s.d.Schedules(ctx)
+}
+
+// Export writes a backup. It holds every tenant's payloads, so it is for an admin.
+func (s *Scoped) Export(ctx context.Context, to io.Writer) error {
+	if err := From(ctx).Check(Operate); err != nil {
+		return err
+	}
+	return s.d.Export(ctx, to)
 }

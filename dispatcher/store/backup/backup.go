@@ -64,7 +64,7 @@ func (w *Writer) Close() error {
 	return errors.Join(err, w.zip.Close())
 }
 
-// Dump writes a store that nothing is running on, or returns ErrBusy. Dispatcher.Export backs up a running one.
+// Dump writes a store that nothing is running on, or writes nothing and returns ErrBusy. Dispatcher.Export backs up a running one.
 func Dump(ctx context.Context, from store.Store, to io.Writer) error {
 	look := store.Claim{Peek: true}
 	before, err := from.Acquire(ctx, look)
@@ -89,7 +89,8 @@ func Dump(ctx context.Context, from store.Store, to io.Writer) error {
 		return err
 	}
 	if after.Position != before.Position {
-		return ErrBusy
+		// Not ErrBusy, which promises that nothing was written.
+		return errors.New("a dispatcher started on the store during the export; export again")
 	}
 	return w.Close()
 }

@@ -85,11 +85,6 @@ func (s *Store) send(ctx context.Context, args []any, replicas int) (err error) 
 	// WAIT must follow on the same connection, which a pipeline to one node ensures.
 	node := s.client
 	if cluster, ok := s.client.(*redis.ClusterClient); ok {
-		defer func() {
-			if err != nil { // going straight to a node bypasses the client's own redirects
-				cluster.ReloadState(ctx)
-			}
-		}()
 		if node, err = cluster.MasterForKey(ctx, s.keys[0]); err != nil {
 			return err
 		}

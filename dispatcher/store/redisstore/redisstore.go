@@ -133,6 +133,10 @@ func (s *Store) Close() error { return s.close() }
 func call[T any](ctx context.Context, s *Store, action string, f func() (T, error)) (T, error) {
 	value, err := interrupt.Call(ctx, f)
 	if err != nil {
+		// A dead primary sends no redirect, and go-redis would go on dialling it for up to a minute.
+		if cluster, ok := s.client.(*redis.ClusterClient); ok {
+			cluster.ReloadState(ctx)
+		}
 		err = fmt.Errorf("%s %s: %w", action, s.name, explain(err))
 	}
 	return value, err
