@@ -3,6 +3,7 @@
 //	make bench                                    every scenario, three rounds
 //	make bench ARGS="-quick -json /tmp/out.json"  smaller runs, one round
 //	make bench ARGS="-only drain -systems weir -profile /tmp/profiles"
+//	make bench ARGS=-breadth                      every feature, at two sizes
 //
 // A scenario is run by each of its contenders in turn, round after round, in
 // an order that rotates. Each run is a trial: a process of its own on an empty

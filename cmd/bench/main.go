@@ -17,8 +17,9 @@ import (
 type options struct {
 	only, systems                  []string
 	rounds                         int
-	quick                          bool
+	quick, breadth                 bool
 	json, markdown, chart, profile string
+	binary                         string // the weir command, once it is built
 }
 
 func main() {
@@ -39,6 +40,9 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if o.breadth {
+		return runBreadth(ctx, o, out, progress)
+	}
 	rows, err := plan(o)
 	if err != nil {
 		return err
@@ -57,8 +61,10 @@ func parse(args []string, usage io.Writer) (options, error) {
 	}
 	flags.Func("only", "run these `scenarios`: "+strings.Join(scenarioNames(), ","), list(&o.only))
 	flags.Func("systems", "run these `systems`: "+strings.Join(systemNames(), ","), list(&o.systems))
-	flags.IntVar(&o.rounds, "rounds", 0, "how many rounds (3, or 1 with -quick)")
+	flags.IntVar(&o.rounds, "rounds", 0, "how many rounds (3, or 1 with -quick or -breadth)")
 	flags.BoolVar(&o.quick, "quick", false, "make smaller runs")
+	flags.BoolVar(&o.breadth, "breadth", false, "time each feature at two sizes instead; -only then takes "+
+		strings.Join(featureNames(), ",")+", and -systems "+strings.Join(vias, ","))
 	flags.StringVar(&o.json, "json", "", "write the ratios to this `file`")
 	flags.StringVar(&o.markdown, "markdown", "", "write the tables to this `file`")
 	flags.StringVar(&o.chart, "chart", "", "draw the ratios against their targets in this SVG `file`")
@@ -71,7 +77,9 @@ func parse(args []string, usage io.Writer) (options, error) {
 		return o, fmt.Errorf("unexpected argument %q; name scenarios with -only", flags.Arg(0))
 	case o.rounds < 0:
 		return o, errors.New("-rounds cannot be negative")
-	case o.rounds == 0 && o.quick:
+	case o.breadth && (o.quick || o.json != "" || o.chart != ""):
+		return o, errors.New("-breadth takes none of -quick, -json and -chart")
+	case o.rounds == 0 && (o.quick || o.breadth):
 		o.rounds = 1
 	case o.rounds == 0:
 		o.rounds = 3

@@ -18,11 +18,15 @@ func (r *row) best(of system, tuned bool) (best *entry) {
 	return best
 }
 
+func markdownLine(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+
+func markdownHead(cells ...string) string {
+	return markdownLine(cells...) + "|" + strings.Repeat("---|", len(cells)) + "\n"
+}
+
 func writeMarkdown(w io.Writer, rows []*row) error {
-	line := func(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
-	head := func(cells ...string) string { return line(cells...) + "|" + strings.Repeat("---|", len(cells)) + "\n" }
-	ratios := head("scenario", "what", "unit", "weir (lowest–highest)", "Asynq, defaults", "Asynq, tuned", "River, defaults", "River, tuned", "gocron", "ratio", "target", "")
-	limits := head("scenario", "what", "unit", "weir (lowest–highest)", "target", "")
+	ratios := markdownHead("scenario", "what", "unit", "weir (lowest–highest)", "Asynq, defaults", "Asynq, tuned", "River, defaults", "River, tuned", "gocron", "ratio", "target", "")
+	limits := markdownHead("scenario", "what", "unit", "weir (lowest–highest)", "target", "")
 	for _, r := range rows {
 		ours := r.ours()
 		if ours == nil {
@@ -34,7 +38,7 @@ func writeMarkdown(w io.Writer, rows []*row) error {
 		}
 		ratio, target, outcome := r.verdict()
 		if r.limit > 0 {
-			limits += line(append(cells, target, outcome)...)
+			limits += markdownLine(append(cells, target, outcome)...)
 			continue
 		}
 		for _, e := range []*entry{r.best(asynq, false), r.best(asynq, true), r.best(river, false), r.best(river, true), r.best(gocron, false)} {
@@ -42,7 +46,7 @@ func writeMarkdown(w io.Writer, rows []*row) error {
 				cells[len(cells)-1] = e.text()
 			}
 		}
-		ratios += line(append(cells, ratio, target, outcome)...)
+		ratios += markdownLine(append(cells, ratio, target, outcome)...)
 	}
 	_, err := io.WriteString(w, ratios+"\n"+limits)
 	return err

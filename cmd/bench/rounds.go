@@ -26,7 +26,7 @@ func measure(ctx context.Context, o options, rows []*row, progress io.Writer) er
 	defer stores.close()
 	one := func(round int, r *row, e *entry) {
 		began := time.Now()
-		t := trial{Scenario: r.name, contender: e.contender, Quick: o.quick}
+		t := trial{Scenario: r.name, contender: e.contender, Quick: o.quick, Binary: o.binary}
 		if e.System == weir {
 			t.Profile = o.profile
 		}
@@ -39,7 +39,7 @@ func measure(ctx context.Context, o options, rows []*row, progress io.Writer) er
 			return
 		}
 		e.results = append(e.results, got)
-		fmt.Fprintf(progress, "round %d  %-16s %-15s %10s %-6s %3.0fs  %s\n",
+		fmt.Fprintf(progress, "round %d  %-22s %-15s %10s %-7s %3.0fs  %s\n",
 			round+1, r.name, e.Name, figure(got.Value), r.unit, time.Since(began).Seconds(), got.Note)
 	}
 	for round := range o.rounds {

@@ -27,6 +27,9 @@ type contender struct {
 	Servers int
 	// Embedded is weir's file store, and Fsync a Redis that syncs before it answers.
 	Embedded, Fsync bool
+	// Via and Size are the way in and the size, in the breadth table.
+	Via  string
+	Size int
 }
 
 // scenario is one line of the table.
@@ -38,7 +41,9 @@ type scenario struct {
 	contenders    []contender
 	// peersIdle lets the peers run side by side, because they only wait.
 	peersIdle bool
-	run       func(context.Context, trial) (result, error)
+	// flat is as in feature.
+	flat bool
+	run  func(context.Context, trial) (result, error)
 }
 
 // perSecond is the one unit in which more is better.

@@ -56,7 +56,7 @@ func fire(ctx context.Context, t trial) (result, error) {
 	}
 	defer r.close()
 	got, err := t.afterSlot(ctx, slot, func() (bool, error) {
-		totals, err := r.queue.(*weirQueue).committed(ctx)
+		totals, err := committed(ctx, r.queue.(*weirQueue).Dispatcher)
 		return totals.Received >= manyTenants, err
 	})
 	if err != nil {

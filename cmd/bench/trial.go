@@ -33,6 +33,8 @@ type trial struct {
 	URL, Dir string
 	// Profile is the folder for profiles, if they are wanted.
 	Profile string
+	// Binary is the weir command, in the breadth table.
+	Binary string
 	// Member makes the process one of a trial's several, which takes orders.
 	Member bool
 }
@@ -80,7 +82,7 @@ func serveTrial(ctx context.Context, text string) error {
 	if t.Member {
 		return serveMember(ctx, t)
 	}
-	all := scenarios()
+	all := append(scenarios(), breadthScenarios(nil, nil)...)
 	i := slices.IndexFunc(all, func(s scenario) bool { return s.name == t.Scenario })
 	if i < 0 {
 		return fmt.Errorf("there is no scenario %q", t.Scenario)

@@ -71,21 +71,27 @@ func startWeir(ctx context.Context, t trial, s setup) (q *weirQueue, err error) 
 		return nil
 	}, dispatcher.JobOptions{})
 
+	q.stop, err = launch(ctx, d, func(ctx context.Context) error { return errors.Join(d.Run(ctx), records.Close()) })
+	return q, err
+}
+
+// launch calls run in the background, and returns once the dispatcher is ready.
+func launch(ctx context.Context, d *dispatcher.Dispatcher, run func(context.Context) error) (stop func(), err error) {
 	running, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		defer cancel()
-		if err := errors.Join(d.Run(running), records.Close()); err != nil {
+		if err := run(running); err != nil {
 			warnings.Error("weir stopped", "error", err)
 		}
 	}()
-	q.stop = func() { cancel(); <-stopped }
+	stop = func() { cancel(); <-stopped }
 	if err := until(running, func() (bool, error) { return d.Health().Ready, nil }); err != nil {
-		q.stop()
-		return nil, fmt.Errorf("start weir: %w", err)
+		stop()
+		return stop, fmt.Errorf("start weir: %w", err)
 	}
-	return q, nil
+	return stop, nil
 }
 
 func openWeir(ctx context.Context, t trial, s setup) (*weirQueue, error) {
@@ -195,16 +201,16 @@ func (q *weirQueue) work(ctx context.Context) error {
 
 // committed returns totals that the store holds. Stats may run ahead of it, but
 // commits go in order, so a write that is acknowledged later vouches for them.
-func (q *weirQueue) committed(ctx context.Context) (task.Totals, error) {
-	stats, err := q.Stats(ctx)
+func committed(ctx context.Context, d *dispatcher.Dispatcher) (task.Totals, error) {
+	stats, err := d.Stats(ctx)
 	if err != nil {
 		return task.Totals{}, err
 	}
-	return stats.Totals, q.Remember(ctx, "bench", []byte(stats.Time.String()))
+	return stats.Totals, d.Remember(ctx, "bench", []byte(stats.Time.String()))
 }
 
 func (q *weirQueue) ended(ctx context.Context) (int, error) {
-	totals, err := q.committed(ctx)
+	totals, err := committed(ctx, q.Dispatcher)
 	return totals.Succeeded - q.earlier, err
 }
 
