@@ -95,7 +95,7 @@ func (d *Dispatcher) Apply(ctx context.Context, bulk task.Bulk) (task.BulkResult
 	if err := d.call(ctx, selected, patient|readOnly); err != nil {
 		return task.BulkResult{}, err
 	}
-	result := task.BulkResult{Matched: len(selected.Picks), Sample: headers(selected.Sample)}
+	result := task.BulkResult{Matched: selected.Matched, Sample: headers(selected.Sample)}
 	if selected.Err != nil || bulk.DryRun {
 		return result, refusal(selected.Err)
 	}

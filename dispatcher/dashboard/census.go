@@ -25,6 +25,21 @@ func (v *visit) census(filter url.Values, detail ...task.Dimension) ([]task.Grou
 	return v.summarize(filter, append([]task.Dimension{task.ByReason, task.ByLane}, detail...)...)
 }
 
+// censusOf is a census by error of tasks that are in hand, with a group for each.
+func censusOf(tasks []task.Task) []task.Group {
+	groups := make([]task.Group, len(tasks))
+	for i := range tasks {
+		t := &tasks[i]
+		var tally task.Tally
+		tally[t.State]++
+		groups[i] = task.Group{Keys: []string{string(t.Reason), t.Lane, t.Error}, Count: 1, States: tally.Counts(), Newest: t.ID}
+		if t.State == task.Ready {
+			groups[i].OldestDue = t.RunAt
+		}
+	}
+	return groups
+}
+
 // total counts the tasks in some states.
 func total(groups []task.Group, states ...task.State) (n int) {
 	for i := range groups {

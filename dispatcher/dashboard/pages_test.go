@@ -76,6 +76,13 @@ func TestTasksAreSearchedAndPaged(t *testing.T) {
 		w.get(admin, "/"+older).shows(ok, shortID(oldest), "Newest").hides("Older")
 		w.get(admin, "/tasks?tenant=&q=+"+strings.ToLower(shortID(oldest))).shows(ok, "1 task matching", "disk full")
 		w.get(admin, "/tasks?state=failed").shows(ok, "1 failed task", "Why tasks failed disk full1 task", "Retry 1…")
+		for range pageSize {
+			w.finish("invoice", "globex", order{Fail: "no quota"})
+		}
+		w.get(admin, "/tasks?state=failed").shows(ok, "51 failed tasks", "no quota50 tasks disk full1 task", "Retry 51…")
+		w.crowd()
+		w.submit(pageSize, "report", "initech", order{})
+		w.get(admin, "/tasks?state=ready").shows(ok, "53 ready tasks", "Lane full", "52 tasks", "globex holds 4 of 4")
 		bad := w.get(admin, "/tasks?since=teatime&job=report").shows(http.StatusBadRequest, `"teatime" is neither a time`)
 		bad.find(`name="since" value="(teatime)" aria-invalid="true"`)
 		bad.find(`name="job" value="(report)" aria-invalid="false"`)
@@ -191,7 +198,7 @@ func TestViewersShareACostlyAnswer(t *testing.T) {
 		ask := func(want int, wait time.Duration) {
 			t.Helper()
 			began := time.Now()
-			got, err := r.get(t.Context(), "key", func(context.Context) (int, error) {
+			got, _, err := r.get(t.Context(), "key", func(context.Context) (int, error) {
 				time.Sleep(time.Second)
 				worked++
 				return worked, nil
@@ -214,7 +221,7 @@ func TestViewersShareACostlyAnswer(t *testing.T) {
 		ask(4, time.Second)
 
 		for i := range 3 * maxRecent {
-			_, _ = r.get(t.Context(), fmt.Sprint(i), func(context.Context) (int, error) { return i, nil })
+			_, _, _ = r.get(t.Context(), fmt.Sprint(i), func(context.Context) (int, error) { return i, nil })
 		}
 		if len(r.questions) != maxRecent {
 			t.Errorf("%d answers are kept, want %d", len(r.questions), maxRecent)

@@ -52,17 +52,17 @@ func (a *answer[T]) life() time.Duration {
 	return restFactor * a.cost
 }
 
-// get returns a recent answer for key, or else waits for work to give one. The
+// get returns a recent answer for key and its time, or else waits for work. The
 // error is errPending if ctx ends first; the work goes on, so that the next
 // viewer finds it done. The value is shared, and must not be changed.
-func (r *recent[T]) get(ctx context.Context, key string, work func(context.Context) (T, error)) (T, error) {
+func (r *recent[T]) get(ctx context.Context, key string, work func(context.Context) (T, error)) (T, time.Time, error) {
 	a := r.ask(ctx, key, work)
 	select {
 	case <-a.done:
-		return a.value, a.err
+		return a.value, a.at, a.err
 	case <-ctx.Done():
 		var none T
-		return none, errPending
+		return none, time.Time{}, errPending
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -68,6 +69,7 @@ func BenchmarkPagesAtAMillionTasks(b *testing.B) {
 	} {
 		b.Run(page.name, func(b *testing.B) {
 			var cold, shared []time.Duration
+			before := processorTime(b)
 			for b.Loop() {
 				w.pages.summaries.forget()
 				w.pages.tenants.forget()
@@ -80,6 +82,7 @@ func BenchmarkPagesAtAMillionTasks(b *testing.B) {
 				}
 			}
 			b.ReportMetric(0, "ns/op")
+			b.ReportMetric((processorTime(b)-before).Seconds()*1000/float64(len(cold)), "cpu-for-both-ms")
 			report(b, "cold-median", percentile(cold, 50), pageBudget)
 			report(b, "cold-worst", percentile(cold, 100), pageBudget)
 			report(b, "shared-worst", percentile(shared, 100), pageBudget)
@@ -132,6 +135,13 @@ func probe(w *world, started <-chan struct{}) (stop func() []time.Duration) {
 		running.Wait()
 		return delays
 	}
+}
+
+// processorTime is the whole process's. Unlike the clock's, it does not depend on what else the machine does.
+func processorTime(tb testing.TB) time.Duration {
+	var usage syscall.Rusage
+	must(tb, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func percentile(times []time.Duration, percent int) time.Duration {

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"slices"
@@ -69,32 +70,53 @@ func (v *visit) findTasks(filter url.Values, data *tasksData) error {
 	if err != nil {
 		return err
 	}
-	var detail []task.Dimension
-	if slices.Equal(parsed.States, []task.State{task.Failed}) {
-		detail = append(detail, task.ByError)
+	cursor := v.value("cursor")
+	found, listErr := v.list(task.Query{Filter: parsed, Limit: pageSize, Cursor: cursor})
+	if listErr != nil && !errors.Is(listErr, errNoStore) {
+		return listErr
 	}
-	groups, err := v.census(filter, detail...)
+	if data.Tasks = found.Tasks; found.NextCursor != "" {
+		data.Older = addressOf("tasks", with(filter, "cursor", found.NextCursor))
+	}
+	if cursor != "" {
+		data.Newest = addressOf("tasks", filter)
+	}
+
+	explained := data.Filtered && cursor == ""
+	onlyFailed := slices.Equal(parsed.States, []task.State{task.Failed})
+	var groups []task.Group
+	switch {
+	case listErr == nil && cursor == "" && found.NextCursor == "":
+		groups = censusOf(found.Tasks) // the list has looked at every task already
+	case !explained:
+		groups, err = v.summarize(filter)
+	case onlyFailed:
+		groups, err = v.census(filter, task.ByError)
+	default:
+		groups, err = v.census(filter)
+	}
 	if err != nil {
 		return err
 	}
 	data.Heading, data.Buttons = describe(total(groups, task.States()...), filter), v.bulkButtons(filter, groups)
-	if detail != nil {
-		data.Failures = failures(filter, groups)
-	}
-	if v.value("cursor") != "" {
-		data.Newest = addressOf("tasks", filter)
-	} else if data.Filtered {
-		data.Waits = v.waits(filter, groups)
-		if data.Lanes, err = v.crowdedLanes(parsed.Lane, groups); err != nil {
-			return err
+	if explained {
+		if onlyFailed {
+			data.Failures = failures(filter, groups)
 		}
+		data.Waits = v.waits(filter, groups)
+		data.Lanes, err = v.crowdedLanes(parsed.Lane, groups)
 	}
-	// This comes last, since it is the only part that needs the store.
-	found, err := v.scoped.List(v.ctx, task.Query{Filter: parsed, Limit: pageSize, Cursor: v.value("cursor")})
-	if data.Tasks = found.Tasks; found.NextCursor != "" {
-		data.Older = addressOf("tasks", with(filter, "cursor", found.NextCursor))
+	return cmp.Or(listErr, err)
+}
+
+var errNoStore = task.Errorf(task.ErrUnavailable, "tasks cannot be listed until the store answers")
+
+// list does not wait for a store that is known to be down, so that the rest of a page can say so.
+func (v *visit) list(query task.Query) (task.Page, error) {
+	if !v.unscoped.Health().Store.Reachable {
+		return task.Page{}, errNoStore
 	}
-	return err
+	return v.scoped.List(v.ctx, query)
 }
 
 // crowdedLanes shows an observer who holds the lane that is asked about, and those in which the counted tasks queue.

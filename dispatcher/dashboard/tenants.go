@@ -31,7 +31,7 @@ type tenantsData struct {
 
 // allTenants lists those that the caller may see, the longest wait first and then the most failures.
 func (v *visit) allTenants() ([]wire.Tenant, error) {
-	return v.tenants.get(v.ctx, v.caller.Tenant, func(ctx context.Context) ([]wire.Tenant, error) {
+	all, at, err := v.tenants.get(v.ctx, v.caller.Tenant, func(ctx context.Context) ([]wire.Tenant, error) {
 		tenants, err := v.scoped.Tenants(ctx)
 		never := time.Now().Add(time.Hour)
 		slices.SortFunc(tenants, func(a, b wire.Tenant) int {
@@ -39,6 +39,8 @@ func (v *visit) allTenants() ([]wire.Tenant, error) {
 		})
 		return tenants, err
 	})
+	v.asOf = earlier(v.asOf, at)
+	return all, err
 }
 
 func (v *visit) tenantsPage() error {
@@ -120,7 +122,7 @@ func (v *visit) tenantPage() error {
 	if data.Observer {
 		section, data.Buttons = "Tenants", append(data.Buttons, v.pauseButton(task.ScopeTenant, name, data.Pause != nil))
 	}
-	found, err := v.scoped.List(v.ctx, task.Query{Filter: task.Filter{Tenants: []string{name}}, Limit: latestTasks})
+	found, err := v.list(task.Query{Filter: task.Filter{Tenants: []string{name}}, Limit: latestTasks})
 	if data.Tasks = found.Tasks; err != nil {
 		data.TasksError = v.explain(err)
 	}

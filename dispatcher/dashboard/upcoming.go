@@ -18,6 +18,8 @@ import (
 const (
 	// forecastPatience is how long the page waits for a forecast before it answers without one.
 	forecastPatience = 100 * time.Millisecond
+	// forecastTasks bounds the work that opening a page sets off. A forecast that it cuts short says so.
+	forecastTasks = 100_000
 	// floodMargin is shown on each side of a flood.
 	floodMargin = 2 * time.Minute
 )
@@ -43,8 +45,8 @@ func (v *visit) upcomingPage() error {
 	whatIf := with(nil, "capacity", strings.TrimSpace(v.value("capacity")), "jitter", strings.TrimSpace(v.value("jitter")))
 	data := upcomingData{WhatIf: len(whatIf) > 0, Fields: []field{
 		{Name: "ahead", Label: "Look ahead", Value: ahead, Choices: []choice{{"1h", "1 hour"}, {"6h", "6 hours"}, {"24h", "24 hours"}, {"7d", "7 days"}}},
-		{Name: "capacity", Label: "Try a capacity: 8, or LANE=8", Kind: "text", Value: v.value("capacity")},
-		{Name: "jitter", Label: "Try a jitter, such as 10m", Kind: "text", Value: v.value("jitter")},
+		{Name: "capacity", Label: "Try a capacity (LANE=8)", Kind: "text", Value: v.value("capacity")},
+		{Name: "jitter", Label: "Try a jitter (10m)", Kind: "text", Value: v.value("jitter")},
 	}}
 	p := page{Title: "Upcoming", Section: "Upcoming", Live: true, template: "upcoming.html"}
 	switch f, err := v.lookAhead(ahead, whatIf); {
@@ -78,8 +80,8 @@ func (v *visit) lookAhead(ahead string, whatIf url.Values) (*forecast.Forecast, 
 	}
 	ctx, cancel := context.WithTimeout(v.ctx, forecastPatience)
 	defer cancel()
-	f, err := v.forecasts.get(ctx, ahead+"?"+whatIf.Encode(), func(ctx context.Context) (*forecast.Forecast, error) {
-		options.To = time.Now().Add(span)
+	f, _, err := v.forecasts.get(ctx, ahead+"?"+whatIf.Encode(), func(ctx context.Context) (*forecast.Forecast, error) {
+		options.To, options.MaxTasks = time.Now().Add(span), forecastTasks
 		return v.forecaster.Forecast(ctx, options)
 	})
 	if errors.Is(err, errPending) {
@@ -130,7 +132,7 @@ func outlookCharts(f *forecast.Forecast, lane *forecast.Lane, zone *time.Locatio
 	demand := minutePeaks(lane.Minutes, from, to, func(m *forecast.Minute) float64 { return m.Demand })
 	inUse := minutePeaks(lane.Minutes, from, to, func(m *forecast.Minute) float64 { return m.InUse })
 	capacity := float64(lane.Capacity)
-	return append(charts, drawChart("The largest burst against capacity, in slots", countAxis(), labels(from, to),
+	return append(charts, drawChart("The largest burst, in slots averaged over each minute", countAxis(), labels(from, to),
 		series{name: "wanted, at most", note: fmt.Sprintf("%.1f", slices.Max(demand)), tone: seriesTone(2), values: demand},
 		series{name: "in use", tone: seriesTone(0), values: inUse},
 		series{name: "capacity", note: number(lane.Capacity), tone: "critical", values: []float64{capacity, capacity}, limit: true}))

@@ -35,6 +35,8 @@ type visit struct {
 	w      http.ResponseWriter
 	r      *http.Request
 	caller access.Principal
+	// asOf is the time of the oldest shared answer on the page.
+	asOf time.Time
 }
 
 // page is what goes in the frame.
@@ -57,7 +59,7 @@ type frame struct {
 	Caller              access.Principal
 	CanLogOut           bool
 	Store               task.StoreStats
-	Now                 time.Time
+	AsOf                time.Time
 }
 
 type link struct{ Label, URL string }
@@ -136,7 +138,7 @@ func (v *visit) sections() []link {
 
 // render answers with a page, whose template is given data.
 func (v *visit) render(p page, data any) {
-	f := frame{page: p, Base: v.options.Guard.Path("/"), Here: v.here(), Sections: v.sections(), Caller: v.caller, Now: time.Now(),
+	f := frame{page: p, Base: v.options.Guard.Path("/"), Here: v.here(), Sections: v.sections(), Caller: v.caller, AsOf: earlier(v.asOf, time.Now()),
 		CanLogOut: v.caller.Known() && v.options.Guard.HasTokens(), Store: v.unscoped.Health().Store}
 	if v.caller.Known() {
 		f.Outcome = v.takeOutcome()
@@ -208,9 +210,11 @@ func (v *visit) summarize(filter url.Values, by ...task.Dimension) ([]task.Group
 	if err != nil {
 		return nil, err
 	}
-	return v.summaries.get(v.ctx, fmt.Sprintf("%q %s %s", v.caller.Tenant, filter.Encode(), by), func(ctx context.Context) ([]task.Group, error) {
+	groups, at, err := v.summaries.get(v.ctx, fmt.Sprintf("%q %s %s", v.caller.Tenant, filter.Encode(), by), func(ctx context.Context) ([]task.Group, error) {
 		return v.scoped.Summarize(ctx, parsed, by...)
 	})
+	v.asOf = earlier(v.asOf, at)
+	return groups, err
 }
 
 // stats returns the dispatcher's figures for an observer. With an error they are the last that could be read.

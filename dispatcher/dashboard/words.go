@@ -20,6 +20,8 @@ const (
 	// waitingStates and liveStates are values of the filter's state.
 	waitingStates = "delayed,ready,retrying,blocked"
 	liveStates    = waitingStates + ",running"
+
+	fullDate = "2 Jan 2006 15:04 MST"
 )
 
 func (b *Dashboard) templateFuncs() template.FuncMap {
@@ -40,6 +42,7 @@ func (b *Dashboard) templateFuncs() template.FuncMap {
 		"bytes":     func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) },
 		"relative":  relative,
 		"clock":     func(t time.Time) string { return clock(t, b.zone()) },
+		"date":      func(t time.Time) string { return t.Format(fullDate) },
 		"instant":   func(t time.Time) string { return t.In(b.zone()).Format(time.RFC3339) },
 		"progress":  progressBar,
 	}
@@ -75,7 +78,7 @@ func clock(t time.Time, zone *time.Location) string {
 	t, now := t.In(zone), time.Now().In(zone)
 	switch {
 	case t.Year() != now.Year():
-		return t.Format("2 Jan 2006 15:04 MST")
+		return t.Format(fullDate)
 	case t.YearDay() != now.YearDay():
 		return t.Format("Mon 2 Jan 15:04 MST")
 	}

@@ -36,7 +36,10 @@ function patch(shown, fresh) {
 async function refresh() {
   const reply = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
-  if (!reply.ok || reply.redirected) throw new Error(fresh.querySelector("h1")?.textContent ?? reply.statusText);
+  if (!reply.ok || reply.redirected) {
+    const problem = fresh.querySelector("[role=alert]") ?? fresh.querySelector("h1");
+    throw new Error(problem?.textContent.replace(/\.$/, "") ?? reply.statusText);
+  }
   if (paused || !getSelection().isCollapsed) return;
   for (const id of ["page", "dated"]) patch(document.getElementById(id), fresh.getElementById(id));
   document.title = fresh.title;

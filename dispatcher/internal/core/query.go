@@ -116,7 +116,8 @@ func (m *List) apply(c *Core) bool {
 type Select struct {
 	task.Bulk
 
-	// Picks is newest first.
+	Matched int
+	// Picks is newest first. A dry run has none, since growing a list of a million would hold up dispatch.
 	Picks  []Pick
 	Sample []Snapshot
 	Err    *task.Error
@@ -138,7 +139,9 @@ func (m *Select) apply(c *Core) bool {
 	}
 	return m.scan.step(c, func(t *Task) bool {
 		if Allows(m.Action, t.State, m.Force) {
-			m.Picks = append(m.Picks, Pick{t.ID, t.PayloadSize})
+			if m.Matched++; !m.DryRun {
+				m.Picks = append(m.Picks, Pick{t.ID, t.PayloadSize})
+			}
 			if len(m.Sample) < sampleSize {
 				m.Sample = append(m.Sample, c.explained(t))
 			}

@@ -65,6 +65,7 @@ func TestFiltersSummariesAndSelections(t *testing.T) {
 		m := &core.Select{Bulk: task.Bulk{Action: action}}
 		r.apply(m)
 		equal(t, "tasks to "+string(action), len(m.Picks), want)
+		equal(t, "tasks counted to "+string(action), m.Matched, want)
 	}
 }
 
