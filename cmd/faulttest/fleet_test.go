@@ -188,10 +188,14 @@ func (f *fleet) order(server *testserver.Redis, command ...any) {
 func (f *fleet) judge() {
 	t := f.t
 	check(t, os.WriteFile(filepath.Join(f.shared, quietFile), nil, 0o600))
-	// A task that is lost is reported below, with the rest.
-	for quiet := time.Now(); time.Since(quiet) < patience/2 && (len(f.unfinished()) > 0 || time.Since(quiet) < time.Second); f.catchUp(t) {
-		pause(t.Context(), 50*time.Millisecond)
-	}
+	f.await("the load to end", func() bool { return f.all(func(h history) bool { return h.silent }) })
+	f.observe(task.Follower, func(ctx context.Context, d *dispatcher.Dispatcher) {
+		for id := range f.accepted {
+			if _, err := d.Wait(ctx, id); err != nil {
+				t.Fatalf("task %s was acknowledged, and did not end: %v", id, err)
+			}
+		}
+	})
 	for _, m := range f.members {
 		m.signal(syscall.SIGTERM)
 	}
@@ -205,21 +209,27 @@ func (f *fleet) judge() {
 	if !slices.ContainsFunc(f.runs, func(r *run) bool { return r.Slot != "" }) {
 		t.Error("no schedule fired")
 	}
-	f.judgeStore()
+	f.observe(task.Leader, f.judgeStore)
 	t.Logf("%d tasks acknowledged, %d runs, %d breaches", len(f.accepted), len(f.runs), len(breaches))
 }
 
-// judgeStore has a fresh process, which runs nothing, read what the others left.
-func (f *fleet) judgeStore() {
+// observe joins as a replica that runs nothing.
+func (f *fleet) observe(as task.Role, look func(context.Context, *dispatcher.Dispatcher)) {
 	t := f.t
 	s := must(redisstore.Open(f.url))(t)
 	defer s.Close()
-	d := must(dispatcher.New(dispatcher.Options{Store: s, Logger: slog.New(slog.DiscardHandler)}))(t)
+	d := must(dispatcher.New(dispatcher.Options{Store: s, Logger: slog.New(slog.DiscardHandler),
+		Lease: f.timing.Lease, OrphanAfter: f.timing.OrphanAfter, NeverLead: as == task.Follower}))(t)
 	ctx, stop := context.WithTimeout(t.Context(), patience)
 	stopped := make(chan error)
 	go func() { stopped <- d.Run(ctx) }()
 	defer func() { stop(); check(t, <-stopped) }()
+	look(ctx, d)
+}
 
+// judgeStore checks what the replicas left in Redis.
+func (f *fleet) judgeStore(ctx context.Context, d *dispatcher.Dispatcher) {
+	t := f.t
 	for id := range f.accepted {
 		if stored, err := d.Get(ctx, id); err != nil || stored.State != task.Succeeded {
 			t.Fatalf("task %s was acknowledged, and Redis has it as %s (%s): %v", id, stored.State, stored.Error, err)

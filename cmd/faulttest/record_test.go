@@ -22,6 +22,8 @@ const (
 	began
 	ended
 	changed
+	// silent says that the last submission has been answered.
+	silent
 )
 
 // event is a line of the record that the replicas write.
@@ -54,7 +56,8 @@ type run struct {
 // history is what one process has recorded.
 type history struct {
 	state
-	since, acknowledged, began, ended time.Time
+	since, acknowledged, began time.Time
+	silent                     bool
 }
 
 // record is all that has been read of the replicas' file.
@@ -94,9 +97,11 @@ func (r *record) add(e event) {
 		h.began, r.open[e.Run] = e.At, &run{event: e}
 		r.runs = append(r.runs, r.open[e.Run])
 	case ended:
-		h.ended, r.open[e.Run].until = e.At, e.At
+		r.open[e.Run].until = e.At
 		delete(r.open, e.Run)
 		r.done[e.Task] = r.done[e.Task] || e.Done
+	case silent:
+		h.silent = true
 	case changed:
 		if e.State.Role != h.Role {
 			h.since = e.At

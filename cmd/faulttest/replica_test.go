@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 
@@ -75,7 +77,7 @@ func runReplica(spec string) error {
 		settings.Lanes[name] = dispatcher.LaneOptions{Capacity: capacity}
 		settings.Jobs[name] = dispatcher.JobOptions{Lane: name, Retry: task.RetryPolicy{Attempts: 100, Backoff: 10 * time.Millisecond, MaxBackoff: 10 * time.Millisecond}}
 	}
-	r.d, err = dispatcher.New(dispatcher.Options{Store: s, DataDir: r.DataDir, Settings: settings,
+	r.d, err = dispatcher.New(dispatcher.Options{Store: s, DataDir: r.DataDir, Settings: settings, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
 		Lease: r.Lease, OrphanAfter: r.OrphanAfter, ShutdownGrace: r.Grace})
 	if err != nil {
 		return err
@@ -133,6 +135,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 
 func (r *replica) submit(ctx context.Context) {
 	random := rand.New(rand.NewPCG(r.Seed, 0))
+	var calls sync.WaitGroup
 	for n := 0; pause(ctx, 60*time.Millisecond) && !r.quiet(); n++ {
 		request, length := task.Request{Job: brief}, time.Duration(random.IntN(100))*time.Millisecond
 		switch {
@@ -146,12 +149,14 @@ func (r *replica) submit(ctx context.Context) {
 			length *= 8
 		}
 		request.Payload = fmt.Append(nil, int64(length))
-		go func() {
+		calls.Go(func() {
 			if t, err := r.d.Submit(context.Background(), request); err == nil {
 				r.note(event{Kind: acknowledged, Task: t.ID})
 			}
-		}()
+		})
 	}
+	calls.Wait()
+	r.note(event{Kind: silent})
 }
 
 func (r *replica) reportHealth() {

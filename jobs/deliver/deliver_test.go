@@ -306,3 +306,29 @@ func TestInstallNamesEveryMistake(t *testing.T) {
 		t.Errorf("the settings changed: %+v", settings)
 	}
 }
+
+func TestAFileOnAnotherReplicaIsRetriedAndSaysWhatToConfigure(t *testing.T) {
+	chat := notifytest.NewChat("webhook")
+	store, err := files.New(files.Options{Dir: t.TempDir(), Replica: "here"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	settings := dispatcher.Settings{Handlers: map[string]dispatcher.Handler{"orders": func(_ context.Context, run *dispatcher.Run[json.RawMessage]) error {
+		return run.SetResult(report.Result{File: files.Ref{Job: run.Job, Task: run.ID, Name: "a.csv"}.Key(), Replica: "there"})
+	}}}
+	r := &rig{T: t}
+	r.must(deliver.Install(&settings, deliver.Options{Jobs: map[string]deliver.Job{"orders": {Deliver: []deliver.Target{{Channel: "chat"}}}},
+		Channels: channels{"chat": chat.Options()}, Files: store}))
+	r.d = dispatchertest.Start(t, dispatcher.Options{Settings: settings, Logger: slog.New(slog.DiscardHandler)})
+	changes, err := r.d.Watch(t.Context(), task.Filter{States: []task.State{task.Retrying, task.Failed}})
+	r.must(err)
+	_, err = r.d.Submit(t.Context(), task.Request{Job: "orders"})
+	r.must(err)
+	for change, err := range changes {
+		r.must(err)
+		if change.State != task.Retrying || !strings.Contains(change.Error, "disk of replica there") || !strings.Contains(change.Error, "files.url") {
+			t.Errorf("the delivery is %s: %s", change.State, change.Error)
+		}
+		break
+	}
+}
