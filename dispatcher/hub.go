@@ -36,6 +36,8 @@ type peer struct {
 	closed    atomic.Bool
 	heardAt   atomic.Int64
 	successor atomic.Bool
+	// left says that it has made its last call, and will acknowledge nothing more.
+	left atomic.Bool
 
 	mu sync.Mutex
 	// slow is its unanswered calls that it may desert.
@@ -115,8 +117,11 @@ func (p *peer) take(m *message) *call {
 		}
 		return nil
 	}
-	if _, ok := m.Command.(*core.Hello); ok {
+	switch command := m.Command.(type) {
+	case *core.Hello:
 		p.successor.Store(m.Successor)
+	case *core.Bury:
+		p.left.Store(command.Worker == p.link.Peer)
 	}
 	c := &call{command: m.Command, manner: m.Manner, peer: p, number: m.Call}
 	if m.Manner&(parking|readOnly) != 0 {
@@ -186,7 +191,9 @@ func (h *hub) close(clean bool) {
 	for _, p := range h.peers {
 		if clean && p.silence() < h.term.d.patience() {
 			p.link.Send(message{Farewell: true})
-			told.Go(func() { p.link.Flush(ctx) })
+			if !p.left.Load() {
+				told.Go(func() { p.link.Flush(ctx) })
+			}
 		}
 	}
 	h.mu.Unlock()

@@ -134,3 +134,13 @@ func TestAFollowerIgnoresANewcomerThatTakesAFlushedStore(t *testing.T) {
 		leader.wait(id, task.Succeeded)
 	})
 }
+
+func TestAHandOverDoesNotWaitForAReplicaThatHasJustLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		leader, second, third := newFleet(t).three(dispatcher.Settings{})
+		third.stop()
+		go leader.stop()
+		pass(100 * time.Millisecond)
+		equal(t, "role", second.Health().Role, task.Leader)
+	})
+}
