@@ -43,7 +43,7 @@ func workbook(t *testing.T, rows ...[]any) []byte {
 
 func sales(t *testing.T) []byte {
 	return workbook(t, []any{"Sales in January"}, nil, []any{"Region", "Sales", "Note"},
-		[]any{"North", 1200, "good"}, []any{"<b>South</b>", 750.5}, nil, []any{"North", 300}, []any{"West", -200})
+		[]any{"North", 1200, "good"}, []any{"<b>South</b>", 750.5}, nil, []any{"NORTH ", 300}, []any{"West", -200}, []any{"Total", 2050.5})
 }
 
 // start runs the app with its job paused. The service answers once the gate is closed.
@@ -166,6 +166,16 @@ func TestABadUploadIsRefusedWithItsCause(t *testing.T) {
 	} {
 		if status, answer := post(t, url+"/users/alice/charts", sheet); status/100 != 4 || !strings.Contains(answer, want) {
 			t.Errorf("got %d %q, want a refusal with %q", status, answer, want)
+		}
+	}
+}
+
+func TestTheStandInFindsItsColumnsInAnyOrder(t *testing.T) {
+	rows, err := readSheet(bytes.NewReader(workbook(t, []any{"Year", "Sales", "Region"}, []any{2026, 5, "North"}, []any{2027, 7, "North"})))
+	must(t, err)
+	for goal, want := range map[string]string{"sales by region": "[{North 12}]", "Sales by year": "[{2026 5} {2027 7}]"} {
+		if c, err := addUp(request{goal, rows}); err != nil || fmt.Sprint(c.Bars) != want {
+			t.Errorf("%s: got %v and %v, want %s", goal, c.Bars, err, want)
 		}
 	}
 }

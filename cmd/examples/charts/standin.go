@@ -11,10 +11,12 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // standIn is not a real analysis service. It only adds up the column that the goal
-// names, by the first column. Like a real one it is slow, and refuses hasty callers.
+// names, by another. Like a real one it is slow, and refuses hasty callers.
 type standIn struct {
 	gap, takes time.Duration
 
@@ -53,49 +55,75 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func addUp(r request) (chart, error) {
-	top, column := findHeading(r)
-	if column < 0 {
+	top, labels, values := findColumns(r)
+	if top < 0 {
 		return chart{}, errors.New("the goal names no column of the sheet; use the heading of a column of numbers")
 	}
-	labels := slices.IndexFunc(r.Rows[top], filled)
-	c := chart{Title: r.Rows[top][column].Text + " by " + r.Rows[top][labels].Text, By: "a local stand-in, not a real analysis service"}
+	heading := r.Rows[top][values].Text
+	c := chart{Title: heading + " by " + r.Rows[top][labels].Text, By: "a local stand-in, not a real analysis service"}
+	places := map[string]int{}
 	for i := top + 1; i < len(r.Rows); i++ {
-		row := r.Rows[i]
-		if column >= len(row) || row[column].Value == "" {
+		label, amount := at(r.Rows[i], labels).Text, at(r.Rows[i], values)
+		if amount.Value == "" || fold(label) == "total" {
 			continue
 		}
-		value, err := strconv.ParseFloat(row[column].Value, 64)
-		if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
-			return chart{}, fmt.Errorf("row %d has %.40q under %s, which is not a number", i+1, row[column].Text, r.Rows[top][column].Text)
+		value, ok := amount.number()
+		if !ok {
+			return chart{}, fmt.Errorf("row %d has %.40q under %s, which is not a number", i+1, amount.Text, heading)
 		}
-		if at := slices.IndexFunc(c.Bars, func(b bar) bool { return b.Label == row[labels].Text }); at >= 0 {
-			c.Bars[at].Value += value
-		} else {
-			c.Bars = append(c.Bars, bar{row[labels].Text, value})
+		if _, seen := places[fold(label)]; !seen {
+			places[fold(label)], c.Bars = len(c.Bars), append(c.Bars, bar{Label: label})
 		}
+		c.Bars[places[fold(label)]].Value += value
 	}
 	if len(c.Bars) == 0 {
-		return chart{}, fmt.Errorf("there are no numbers under %s", r.Rows[top][column].Text)
+		return chart{}, fmt.Errorf("there are no numbers under %s", heading)
 	}
 	return c, nil
 }
 
-func filled(c cell) bool { return c.Text != "" }
-
-// findHeading returns the first row with a heading that the goal names, and the longest such heading.
-// A row's first cell does not count: it is a title, or it heads the labels.
-func findHeading(r request) (top, column int) {
-	goal := strings.ToLower(r.Goal)
+// findColumns finds the first row of headings of which the goal names one. The values
+// are in a named column, if possible one with numbers. The labels are in another, if possible named too.
+func findColumns(r request) (top, labels, values int) {
+	goal := fold(r.Goal)
 	for top, row := range r.Rows {
-		column, longest := -1, 0
-		for i := slices.IndexFunc(row, filled) + 1; i < len(row); i++ {
-			if heading := strings.ToLower(row[i].Text); len(heading) > longest && strings.Contains(goal, heading) {
-				column, longest = i, len(heading)
+		var numeric, named, others []int
+		for i, heading := range row {
+			hasNumber := func(below []cell) bool { _, ok := at(below, i).number(); return ok }
+			switch name := fold(heading.Text); {
+			case name == "":
+			case !strings.Contains(goal, name):
+				others = append(others, i)
+			case slices.ContainsFunc(r.Rows[top+1:], hasNumber):
+				numeric = append(numeric, i)
+			default:
+				named = append(named, i)
 			}
 		}
-		if column >= 0 {
-			return top, column
+		// "Sales by year" names its values first.
+		slices.SortStableFunc(numeric, func(a, b int) int {
+			return strings.Index(goal, fold(row[a].Text)) - strings.Index(goal, fold(row[b].Text))
+		})
+		if ranked := slices.Concat(numeric, named, others); len(ranked) > max(1, len(others)) {
+			return top, ranked[1], ranked[0]
 		}
 	}
-	return -1, -1
+	return -1, 0, 0
+}
+
+func at(row []cell, column int) cell {
+	if column < len(row) {
+		return row[column]
+	}
+	return cell{}
+}
+
+func (c cell) number() (float64, bool) {
+	n, err := strconv.ParseFloat(c.Value, 64)
+	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
+}
+
+// fold makes the ways to type one word equal.
+func fold(text string) string {
+	return strings.TrimRight(strings.ToLower(norm.NFKC.String(text)), ".:")
 }
