@@ -2,9 +2,11 @@ package task
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	str2duration "github.com/xhit/go-str2duration/v2"
 )
@@ -13,10 +15,13 @@ import (
 // 30s, 5m, 2h, 7d.
 type Duration time.Duration
 
+// splitNumber finds a number that would be misread once its spaces are gone, as in "1 5m".
+var splitNumber = regexp.MustCompile(`[\d.] +[\d.]`)
+
 // ParseDuration reads a duration that is not negative.
 func ParseDuration(text string) (time.Duration, error) {
 	d, err := str2duration.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
-	if err != nil || d < 0 {
+	if err != nil || d < 0 || splitNumber.MatchString(text) {
 		return 0, fmt.Errorf("%q is not a duration; write it like 500ms, 30s, 5m, 2h or 7d", text)
 	}
 	return d, nil
@@ -57,12 +62,12 @@ type Rate struct {
 // ParseRate reads a rate such as 1/3s, 2/1m or 60/m.
 func ParseRate(text string) (Rate, error) {
 	count, per, _ := strings.Cut(strings.ReplaceAll(text, " ", ""), "/")
-	if per != "" && (per[0] < '0' || per[0] > '9') {
+	if strings.IndexFunc(per, unicode.IsLetter) == 0 {
 		per = "1" + per
 	}
 	n, countErr := strconv.Atoi(count)
 	d, perErr := ParseDuration(per)
-	if countErr != nil || perErr != nil || n < 1 || d <= 0 {
+	if countErr != nil || perErr != nil || n < 1 || d <= 0 || splitNumber.MatchString(text) {
 		return Rate{}, fmt.Errorf("%q is not a rate; write it like 1/3s or 60/1m", text)
 	}
 	return Rate{Count: n, Per: d}, nil
