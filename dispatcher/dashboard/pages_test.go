@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/alert"
 	"github.com/weir/weir/dispatcher/dispatchertest"
+	"github.com/weir/weir/dispatcher/notify"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -21,7 +22,7 @@ const ok = http.StatusOK
 func TestEmptyPagesSayWhatIsMissing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorldOf(t, dispatcher.Settings{}, "http://127.0.0.1")
-		must(t, w.monitor.Configure(alert.Options{}))
+		must(t, w.monitor.Configure(alert.Options{Channels: map[string]notify.Sender{"reports-only": w.oncall}}))
 		w.get(admin, "/").shows(ok, "Nothing is late", "No task is waiting.")
 		w.get(admin, "/tasks").shows(ok, "No tasks yet.")
 		w.get(admin, "/tasks?job=x").shows(ok, "No matches. Clear the filters")
@@ -29,7 +30,7 @@ func TestEmptyPagesSayWhatIsMissing(t *testing.T) {
 		w.get(tenant, "/tenants/acme").shows(ok, "No tasks for acme yet.")
 		w.get(admin, "/upcoming").shows(ok, "Nothing is due")
 		w.get(admin, "/schedules").shows(ok, "No schedules yet", `at: ["17:00"]`)
-		w.get(admin, "/system").shows(ok, "No channel: alerts reach nobody.", "1.2.3")
+		w.get(admin, "/system").shows(ok, "No channel: alerts reach nobody.", "1.2.3").hides("reports-only")
 	})
 }
 

@@ -23,7 +23,8 @@ const (
 )
 
 // BenchmarkPagesAtAMillionTasks times each page, with nothing kept from an earlier viewer and
-// then with, while another lane gets a task every 5 ms. Run it with -benchtime 5x.
+// then with, while another lane gets a task every 5 ms. It fails past a budget, so
+// run it on a quiet machine, with -benchtime 5x.
 func BenchmarkPagesAtAMillionTasks(b *testing.B) {
 	s := settings(b)
 	s.Lanes["reports"] = task.LaneOptions{Capacity: 16, MaxDepth: 2 * manyWaiting, MaxTasks: 2 * manyWaiting}
@@ -151,6 +152,6 @@ func percentile(times []time.Duration, percent int) time.Duration {
 func report(b *testing.B, name string, took, budget time.Duration) {
 	b.ReportMetric(took.Seconds()*1000, name+"-ms")
 	if took > budget {
-		b.Logf("%s is %v, over the budget of %v", name, took, budget)
+		b.Errorf("%s is %v, over the budget of %v", name, took, budget)
 	}
 }

@@ -81,6 +81,9 @@ func (v *visit) readAlerting(data *systemData) {
 		return
 	}
 	for _, c := range monitor.Channels() {
+		if !c.Routed {
+			continue // it delivers reports, and a test would reach their readers
+		}
 		data.Channels = append(data.Channels, offered[alert.ChannelStats]{c, v.button(access.Operate, "Send a test", "alerts/test", with(nil, "channel", c.Name))})
 	}
 	if data.Stale || !data.Health.Store.Reachable {

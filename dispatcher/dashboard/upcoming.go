@@ -100,6 +100,9 @@ func judgeForecast(f *forecast.Forecast, zone *time.Location) verdict {
 	}
 	deepest := slices.MaxFunc(f.Lanes, func(a, b forecast.Lane) int { return a.PeakDepth - b.PeakDepth })
 	answer := verdict{"good", "No trouble ahead", fmt.Sprintf("%s between now and %s.", count(tasks, "run"), clock(f.To, zone))}
+	if len(f.Incomplete) > 0 {
+		answer.Detail = "At least " + answer.Detail
+	}
 	if deepest.PeakDepth > 0 {
 		answer.Detail += fmt.Sprintf(" The queue peaks at %s in lane %s, at %s.", number(deepest.PeakDepth), deepest.Name, clock(deepest.PeakAt, zone))
 	}
@@ -122,8 +125,12 @@ func outlookCharts(f *forecast.Forecast, lane *forecast.Lane, zone *time.Locatio
 	labels := func(from, to time.Time) []string {
 		return []string{from.In(zone).Format("Mon 15:04"), from.Add(to.Sub(from) / 2).In(zone).Format("15:04"), to.In(zone).Format("Mon 15:04 MST")}
 	}
-	due := minutePeaks(lane.Minutes, f.From, f.To, func(m *forecast.Minute) float64 { return float64(m.Due) })
-	charts := []chart{drawChart("Runs due per minute", countAxis(), labels(f.From, f.To),
+	end := f.To
+	if n := len(lane.Minutes); n > 0 && len(f.Incomplete) > 0 {
+		end = earlier(end, lane.Minutes[n-1].Time.Add(floodMargin)) // it may have stopped early, and the rest is not zero
+	}
+	due := minutePeaks(lane.Minutes, f.From, end, func(m *forecast.Minute) float64 { return float64(m.Due) })
+	charts := []chart{drawChart("Runs due per minute", countAxis(), labels(f.From, end),
 		series{name: "due, at most", note: number(int(slices.Max(due))), tone: seriesTone(0), values: due})}
 	if lane.Flood.Tasks == 0 {
 		return charts

@@ -45,6 +45,7 @@ type world struct {
 	network memstore.Network
 	monitor *alert.Monitor
 	chat    *notifytest.Chat
+	oncall  notify.Sender
 	config  *configFile
 	audit   *transcript
 	pages   *Dashboard
@@ -103,9 +104,10 @@ func newWorldOf(tb testing.TB, settings dispatcher.Settings, origin string) *wor
 	w := &world{TB: tb, store: memstore.New(), chat: notifytest.NewChat(notify.Webhook), config: new(configFile), audit: new(transcript)}
 	log := slog.New(slog.NewTextHandler(w.audit, nil))
 	w.d = dispatchertest.Start(tb, dispatcher.Options{Store: w.network.Join(w.store), Settings: settings, Logger: log})
-	oncall, err := channel.New(w.chat.Options())
+	var err error
+	w.oncall, err = channel.New(w.chat.Options())
 	must(tb, err)
-	w.monitor, err = alert.New(w.d, alert.Options{Channels: map[string]notify.Sender{"oncall": oncall}, To: []string{"oncall"},
+	w.monitor, err = alert.New(w.d, alert.Options{Channels: map[string]notify.Sender{"oncall": w.oncall}, To: []string{"oncall"},
 		PublicURL: origin + prefix, OldestDue: time.Second, Logger: log})
 	must(tb, err)
 	tokens := []access.Token{
