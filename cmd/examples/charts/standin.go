@@ -101,9 +101,11 @@ func findColumns(r request) (top, labels, values int) {
 			}
 		}
 		// "Sales by year" names its values first.
-		slices.SortStableFunc(numeric, func(a, b int) int {
+		byMention := func(a, b int) int {
 			return strings.Index(goal, fold(row[a].Text)) - strings.Index(goal, fold(row[b].Text))
-		})
+		}
+		slices.SortStableFunc(numeric, byMention)
+		slices.SortStableFunc(named, byMention)
 		if ranked := slices.Concat(numeric, named, others); len(ranked) > max(1, len(others)) {
 			return top, ranked[1], ranked[0]
 		}
