@@ -119,10 +119,17 @@ func cancelled(s *site) error {
 
 func export(s *site) error {
 	var content bytes.Buffer
-	if err := s.near.Export(s.ctx, &content); err != nil {
+	if err := s.api.Export(s.ctx, &content); err != nil {
 		return err
 	}
 	return s.write("backup", content.Bytes())
+}
+
+func restoreByCommand(s *site) error {
+	if err := s.write("restored.yaml", fmt.Appendf(nil, "{store: %q, namespace: restored}", s.URL)); err != nil {
+		return err
+	}
+	return runs("restore", "backup", "-c", "restored.yaml")(s)
 }
 
 func restore(s *site) error {
@@ -150,6 +157,19 @@ func reloading(reload action) action {
 
 func reloadRemotely(s *site) error {
 	_, err := s.client.Reload(s.ctx)
+	return err
+}
+
+// upcoming loads the page until it has stopped waiting for its forecast.
+func upcoming(s *site) error {
+	var page []byte
+	err := until(s.ctx, func() (done bool, err error) {
+		page, err = s.get("/upcoming")
+		return !bytes.Contains(page, []byte("Working out")), err
+	})
+	if err == nil && !bytes.Contains(page, []byte(figure(float64(s.Size)))) {
+		return fmt.Errorf("the page does not count %d runs", s.Size)
+	}
 	return err
 }
 

@@ -61,6 +61,9 @@ func (f feature) run(ctx context.Context, t trial) (result, error) {
 			return result{}, err
 		}
 	}
+	if err := rest(ctx); err != nil {
+		return result{}, err
+	}
 	var times []time.Duration
 	for len(times) == 0 || f.reading && len(times) < 3 {
 		spent, err := t.timed(func() error { return f.way(t.Via)(s) })
@@ -70,6 +73,16 @@ func (f feature) run(ctx context.Context, t trial) (result, error) {
 		times = append(times, spent.Wall)
 	}
 	return result{Value: milliseconds(slices.Min(times))}, nil
+}
+
+// rest waits until the process is nearly idle, so that the tail of its start-up is not timed.
+func rest(ctx context.Context) error {
+	const window = 50 * time.Millisecond
+	return until(ctx, func() (bool, error) {
+		before := cpuTime()
+		err := sleep(ctx, window)
+		return cpuTime()-before < window/20, err
+	})
 }
 
 // breadthScenarios crosses the features that are picked with the ways in that are.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"iter"
 	"strconv"
 	"strings"
@@ -21,6 +22,7 @@ type api interface {
 	Summarize(context.Context, task.Filter, ...task.Dimension) ([]task.Group, error)
 	Apply(context.Context, task.Bulk) (task.BulkResult, error)
 	Watch(context.Context, task.Filter) (iter.Seq2[task.Task, error], error)
+	Export(context.Context, io.Writer) error
 	Stats(context.Context) (task.Stats, error)
 	RunSchedule(context.Context, string, task.Trigger) (task.Triggered, error)
 }
@@ -86,17 +88,17 @@ func features() []feature {
 		reading(feature{name: "summary", call: summarize, cli: prints("tenant-", "tasks", "list", "--group-by", "tenant"), page: shows("/tenants", "tenant-")}),
 		reading(feature{name: "metrics", flat: true, http: shows("/metrics", "weir_")}),
 		reading(feature{name: "system", flat: true, page: shows("/system", "leader")}),
-		reading(feature{name: "export", native: export}),
-		{name: "restore", size: 5000, of: "waiting tasks", prepare: then(backlogged, export), local: restore},
+		reading(feature{name: "export", call: export, cli: runs("export", "backup")}),
+		{name: "restore", size: 5000, of: "waiting tasks", prepare: then(backlogged, export), local: restore, cli: restoreByCommand},
 		{name: "bulk-cancel", size: 5000, of: "waiting tasks", prepare: backlogged,
 			call: then(cancelAll, cancelled), cli: then(runs("tasks", "cancel", "--job", "held", "--yes"), cancelled)},
 
 		{name: "reload", size: 10_000, of: "tenants", listsTenants: true,
 			local: reloading(func(s *site) error { return s.leader.Reload(s.ctx) }), http: reloading(reloadRemotely), cli: reloading(runs("reload"))},
-		{name: "schedules", size: 10_000, of: "tenants", listsTenants: true, reading: true,
+		{name: "schedules", size: 10_000, of: "tenants", listsTenants: true, reading: true, flat: true,
 			http: shows("/v1/schedules", "daily"), cli: prints("daily", "schedules", "list"), page: shows("/schedules", "daily")},
 		{name: "forecast", size: 2000, of: "tenants", listsTenants: true, native: foresee,
-			http: shows("/v1/forecast?duration=30s", "default"), cli: prints("default", "forecast", "-c", "leader.yaml", "--duration", "30s"), page: shows("/upcoming?duration=30s", "default")},
+			http: shows("/v1/forecast?duration=30s", "default"), cli: prints("default", "forecast", "-c", "leader.yaml", "--duration", "30s"), page: upcoming},
 	}
 	for _, format := range []string{"csv", "xlsx", "html", "json"} {
 		all = append(all, running(feature{name: "report-" + format, size: 5000, of: "rows", jobs: reportJob(format)}, one("report"), 0))

@@ -8,11 +8,7 @@ import (
 // floodBounds is how many tasks a run of submissions has at most, and for how
 // long it goes on at most.
 func (t trial) floodBounds() (most int, limit time.Duration) {
-	most, limit = size(t, 400_000, 100_000), size(t, 5*time.Second, 2*time.Second)
-	if t.slow() {
-		most /= 20
-	}
-	return most, limit
+	return size(t, 400_000, 100_000), size(t, 5*time.Second, 2*time.Second)
 }
 
 // slow marks a peer with its defaults, which would take minutes over a whole run.
@@ -79,6 +75,9 @@ func drain(ctx context.Context, t trial) (result, error) {
 // endToEnd times from the first submission until the last end is stored.
 func endToEnd(ctx context.Context, t trial) (result, error) {
 	most, limit := t.floodBounds()
+	if t.slow() {
+		most /= 20
+	}
 	r, err := t.open(ctx, setup{tasks: most, aged: !t.Quick, working: true})
 	if err != nil {
 		return result{}, err

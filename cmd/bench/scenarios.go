@@ -75,7 +75,7 @@ func scenarios() []scenario {
 		{name: "drain", unit: perSecond, target: 6, contenders: all, run: drain,
 			what: "a backlog of 50,000; a tenth of that for a peer's defaults"},
 		{name: "end-to-end", unit: perSecond, target: 6, contenders: all, run: endToEnd,
-			what: "64 callers and the workers together"},
+			what: "64 callers and the workers together; at most a twentieth of the tasks for a peer's defaults"},
 		{name: "end-to-end-file", unit: perSecond, target: 2, contenders: embedded, run: endToEnd,
 			what: "the same, with weir on its embedded store"},
 		{name: "end-to-end-fsync", unit: perSecond, target: 1, contenders: synced, run: endToEnd,
@@ -92,7 +92,7 @@ func scenarios() []scenario {
 		{name: "quiet-tenant", unit: "ms", target: 50, contenders: all, peersIdle: true, run: quietTenant,
 			what: "wait behind another tenant's 2,000 × 20 ms, with 10 workers"},
 		{name: "restart", unit: "ms", target: 20, contenders: all, peersIdle: true, run: restart,
-			what: "`kill -9` until the interrupted tasks run again; weir keeps its data folder"},
+			what: "`kill -9` until the interrupted tasks run again; weir keeps its data folder; a peer is given up after 70 s, or 40 s in a quick run"},
 		{name: "fire-100k", unit: "ms", target: 2, contenders: []contender{ours, {Name: "gocron", System: gocron}}, run: fire,
 			what: "100,000 tenants due in one second, until all are committed; gocron stores nothing"},
 
