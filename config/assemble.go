@@ -44,7 +44,7 @@ func (c *Config) FilesWarning() string {
 	for _, j := range c.Jobs {
 		if j.Type == TypeReport && c.Files.URL == "" {
 			return "each replica keeps reports on its own disk, where the others cannot serve or deliver them; " +
-				"set files.url to S3-compatible storage, unless they all share one data_dir"
+				"set files.url to S3-compatible storage"
 		}
 	}
 	return ""

@@ -299,3 +299,15 @@ func TestReloadRefusesWhatItCannotApply(t *testing.T) {
 		wantError(t, err, want)
 	}
 }
+
+func TestReplicasWithoutSharedFilesAreWarnedOf(t *testing.T) {
+	const text = `store: redis://127.0.0.1:6379
+replica: {max_running: 4}
+sources: {main: {url: "sqlite:shop.db"}}
+jobs: {one: {type: report, source: main, shared: true, query: select 1}}
+`
+	if warnings := mustLoad(t, text).Warnings; len(warnings) != 1 || !strings.Contains(warnings[0].Error(), "set files.url") {
+		t.Errorf("warnings: %v", warnings)
+	}
+	equal(t, 0, len(mustLoad(t, text+`files: {url: "s3://reports"}`).Warnings))
+}

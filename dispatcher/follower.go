@@ -157,7 +157,7 @@ func (f *follower) tidy() {
 		}
 	}
 	if time.Since(f.heardAt) > 2*f.d.options.Lease && f.d.Health().Role != task.Standby {
-		f.d.log.Warn("the leader does not answer", "leader", f.link.Peer)
+		f.d.log.Warn("the leader does not answer", "leader", f.link.Peer, "send_error", f.link.Trouble())
 		f.d.vitals.setRole(task.Standby)
 	}
 }

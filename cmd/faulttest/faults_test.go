@@ -137,7 +137,16 @@ func (f *fleet) freezeTooLong() {
 	})
 	at := time.Now()
 	m.signal(syscall.SIGSTOP)
-	f.stale = append(f.stale, f.awaitRerun(m)...)
+	f.await("its permits to be used elsewhere", func() bool {
+		elsewhere := 0
+		for _, other := range f.members {
+			if other != m {
+				elsewhere += len(f.endlessOn(other))
+			}
+		}
+		return elsewhere == capacities[endless]
+	})
+	f.stale = append(f.stale, f.endlessOn(m)...)
 	f.thaw(m, at)
 }
 
@@ -154,18 +163,6 @@ func (f *fleet) thaw(m *member, frozen time.Time) {
 			r.excused = true
 		}
 	}
-}
-
-// awaitRerun waits until the endless tasks that a member holds have been given up and run elsewhere.
-func (f *fleet) awaitRerun(m *member) []*run {
-	f.t.Helper()
-	held := f.endlessOn(m)
-	f.await("its tasks to run elsewhere", func() bool {
-		return !slices.ContainsFunc(held, func(old *run) bool {
-			return !slices.ContainsFunc(f.runs, func(r *run) bool { return r.Task == old.Task && r.At.After(old.At) })
-		})
-	})
-	return held
 }
 
 func (f *fleet) rollOut() {

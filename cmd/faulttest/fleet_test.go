@@ -189,13 +189,7 @@ func (f *fleet) judge() {
 	t := f.t
 	check(t, os.WriteFile(filepath.Join(f.shared, quietFile), nil, 0o600))
 	f.await("the load to end", func() bool { return f.all(func(h history) bool { return h.silent }) })
-	f.observe(task.Follower, func(ctx context.Context, d *dispatcher.Dispatcher) {
-		for id := range f.accepted {
-			if _, err := d.Wait(ctx, id); err != nil {
-				t.Fatalf("task %s was acknowledged, and did not end: %v", id, err)
-			}
-		}
-	})
+	f.observe(task.Follower, f.drain)
 	for _, m := range f.members {
 		m.signal(syscall.SIGTERM)
 	}
@@ -227,12 +221,32 @@ func (f *fleet) observe(as task.Role, look func(context.Context, *dispatcher.Dis
 	look(ctx, d)
 }
 
+// drain waits for the tasks that have not ended. The schedule goes on making more.
+func (f *fleet) drain(ctx context.Context, d *dispatcher.Dispatcher) {
+	for id, stored := range f.everyTask(ctx, d) {
+		if stored.State.Ended() {
+			continue
+		}
+		if _, err := d.Wait(ctx, id); err != nil {
+			f.t.Fatalf("this task did not end (%v): %+v", err, stored)
+		}
+	}
+}
+
+func (f *fleet) everyTask(ctx context.Context, d *dispatcher.Dispatcher) map[task.ID]task.Task {
+	tasks := map[task.ID]task.Task{}
+	for stored, err := range d.All(ctx, task.Query{Limit: 1000}) {
+		tasks[stored.ID] = must(stored, err)(f.t)
+	}
+	return tasks
+}
+
 // judgeStore checks what the replicas left in Redis.
 func (f *fleet) judgeStore(ctx context.Context, d *dispatcher.Dispatcher) {
-	t := f.t
+	t, tasks := f.t, f.everyTask(ctx, d)
 	for id := range f.accepted {
-		if stored, err := d.Get(ctx, id); err != nil || stored.State != task.Succeeded {
-			t.Fatalf("task %s was acknowledged, and Redis has it as %s (%s): %v", id, stored.State, stored.Error, err)
+		if tasks[id].State != task.Succeeded {
+			t.Fatalf("task %s was acknowledged, and Redis has it as %+v", id, tasks[id])
 		}
 	}
 	for _, r := range f.stale {

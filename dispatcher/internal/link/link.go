@@ -62,6 +62,7 @@ type Link[M any] struct {
 	owedSince, waitingSince, resendAt time.Time
 	patience                          time.Duration
 	idle                              []chan struct{}
+	sendErr                           error
 }
 
 // New returns an end, which sends nothing until Run.
@@ -96,6 +97,13 @@ func (l *Link[M]) Lag() time.Duration {
 	return time.Since(l.waitingSince)
 }
 
+// Trouble is why the latest frame could not be sent, or nil.
+func (l *Link[M]) Trouble() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.sendErr
+}
+
 // Flush waits until all that was sent has been acknowledged, or ctx ends.
 func (l *Link[M]) Flush(ctx context.Context) {
 	idle := make(chan struct{})
@@ -121,8 +129,11 @@ func (l *Link[M]) Run(ctx context.Context) error {
 		if frame != nil {
 			bounded, cancel := context.WithTimeout(ctx, sendTimeout)
 			// A frame that fails is one that was lost, and is sent again in the same way.
-			_ = l.transport.Send(bounded, l.Peer, frame)
+			err := l.transport.Send(bounded, l.Peer, frame)
 			cancel()
+			l.mu.Lock()
+			l.sendErr = err
+			l.mu.Unlock()
 			continue
 		}
 		alarm.Reset(wait)
