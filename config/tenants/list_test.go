@@ -70,15 +70,17 @@ func TestListsMayBeCommaSeparatedJSONOrArrays(t *testing.T) {
 
 func TestBadFileIsRefusedWithRowAndCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                  "found no header row",
-		"name,timezone\nacme,UTC\n":         `called "tenant" or "id"`,
-		"tenant,plan\na,1\nM\xfcller,2\n":   "tenants.csv:3: row 3 is not UTF-8",
-		"t\x00e\x00n\x00":                   "row 1 is not UTF-8",
-		"tenant,evning.at\n":                `did you mean "evening"`,
-		"tenant,evening.day\n":              `did you mean "days"`,
-		"tenant,plan,Plan\n":                `"Plan": is there twice`,
-		"Title\ntenant,plan\na,\"x\nb,y\n":  "tenants.csv:3: a quote is out of place",
-		"id\n" + strings.Repeat("a,", 2000): "too many cells",
+		"":                                     "found no header row",
+		"name,timezone\nacme,UTC\n":            `called "tenant" or "id"`,
+		"tenant,plan\na,1\nM\xfcller,2\n":      "tenants.csv:3: row 3 is not UTF-8",
+		"t\x00e\x00n\x00":                      "row 1 is not UTF-8",
+		"tenant,evning.at\n":                   `did you mean "evening"`,
+		"tenant,evening.day\n":                 `did you mean "days"`,
+		"tenant,plan,Plan\n":                   `"Plan": is there twice`,
+		"Title\ntenant,plan\na,\"x\nb,y\n":     "tenants.csv:3: a quote is out of place",
+		"id\n" + strings.Repeat("a,", 2000):    "too many cells",
+		"id," + strings.Repeat("b,", 2000):     "tenants.csv:1: the row has too many cells",
+		"id\na\n" + strings.Repeat(",", 2<<20): "tenants.csv:3: the row is longer than 1 MiB",
 	} {
 		if _, err := tenants.ReadCSV("tenants.csv", []byte(text), schedules); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)

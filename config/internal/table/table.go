@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ import (
 const (
 	// MaxColumns bounds the cells of a row.
 	MaxColumns = 1000
+	// maxRowBytes is checked as a row is read, since each cell costs far more than its separator.
+	maxRowBytes = 1 << 20
 	// The header is looked for in this many rows, and bytes, at the start.
 	headRows, headBytes = 50, 256 << 10
 )
@@ -45,6 +48,11 @@ func Key(name string) string {
 
 // ErrNoStart means that no row near the top of the file could start the table.
 var ErrNoStart = errors.New("no header")
+
+var (
+	errTooWide = fmt.Errorf("the row has too many cells; the limit is %d", MaxColumns)
+	errTooLong = errors.New("the row is longer than 1 MiB, or has a quote that is never closed")
+)
 
 // Read calls visit for each row, from the one that starts the table, until it
 // returns false. starts says which rows could. The first is taken, with the
@@ -72,7 +80,7 @@ func Read(file string, data []byte, starts func(cells []string) bool, visit func
 	}
 	reader := newReader(data, separator)
 	for {
-		row, err := next(reader)
+		row, err := reader.next()
 		row.Line += skipped
 		switch {
 		case errors.Is(err, io.EOF):
@@ -90,11 +98,12 @@ func findStart(head []byte, starts func([]string) bool) (start Row, separator ru
 		reader := newReader(head, candidate)
 		reader.LazyQuotes = true // a title need not be CSV
 		for range headRows {
-			row, err := next(reader)
+			row, err := reader.next()
 			if errors.Is(err, io.EOF) {
 				break
 			}
-			if err != nil || !starts(row.Cells) {
+			// A header that is too wide is still the header, and Read says what is wrong with it.
+			if len(row.Cells) == 0 || !starts(row.Cells) {
 				continue
 			}
 			if len(row.Cells) > len(start.Cells) {
@@ -108,17 +117,30 @@ func findStart(head []byte, starts func([]string) bool) (start Row, separator ru
 	return start, separator
 }
 
-func newReader(data []byte, separator rune) *csv.Reader {
-	reader := csv.NewReader(bytes.NewReader(data))
+// rowReader gives the parser no more than maxRowBytes for each row.
+type rowReader struct {
+	*csv.Reader
+	data []byte
+	feed io.LimitedReader
+}
+
+func newReader(data []byte, separator rune) *rowReader {
+	reader := &rowReader{data: data, feed: io.LimitedReader{R: bytes.NewReader(data)}}
+	reader.Reader = csv.NewReader(&reader.feed)
 	reader.Comma, reader.FieldsPerRecord = separator, -1
 	reader.TrimLeadingSpace = separator != '\t' // it would swallow empty cells between tabs
 	return reader
 }
 
 // next returns the next row that is not empty, less the empty cells at its end.
-func next(reader *csv.Reader) (Row, error) {
+func (reader *rowReader) next() (Row, error) {
 	for {
+		above := reader.data[:reader.InputOffset()]
+		reader.feed.N = maxRowBytes
 		cells, err := reader.Read()
+		if reader.feed.N == 0 {
+			return Row{Line: bytes.Count(above, []byte("\n")) + 1}, errTooLong
+		}
 		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
 			return Row{Line: fault.StartLine}, errors.New(`a quote is out of place; put quotes around the whole cell, and write each one inside it as ""`)
 		} else if err != nil {
@@ -134,7 +156,7 @@ func next(reader *csv.Reader) (Row, error) {
 		}
 		switch {
 		case len(cells) > MaxColumns:
-			return Row{Line: line}, errors.New("the row has too many cells")
+			return Row{Line: line, Cells: cells}, errTooWide
 		case len(cells) > 0:
 			return Row{Line: line, Cells: slices.Clip(cells), Separated: separated}, nil
 		}
