@@ -1,12 +1,14 @@
 package service
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/natefinch/atomic"
 
 	"github.com/weir/weir/config"
 	"github.com/weir/weir/config/tenants"
@@ -41,15 +43,11 @@ func saveTenants(c *config.Config) error {
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(c.DataDir, ".tenants-") // only its owner can read it
+	data, err := json.Marshal(list)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	if err := errors.Join(json.NewEncoder(draft).Encode(list), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), savedPath(c))
+	return atomic.WriteFile(savedPath(c), bytes.NewReader(data)) // only its owner can read a new file
 }
 
 // withSavedTenants returns c with the saved list, or nil if there is none that suits it.

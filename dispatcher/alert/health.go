@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/natefinch/atomic"
+
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -120,7 +122,7 @@ func (f *localState) write(entries []entry) error {
 	if data == nil {
 		return os.Remove(filepath.Join(f.dir, localFile))
 	}
-	return errors.Join(os.MkdirAll(f.dir, 0o700), os.WriteFile(filepath.Join(f.dir, localFile), data, 0o600))
+	return errors.Join(os.MkdirAll(f.dir, 0o700), atomic.WriteFile(filepath.Join(f.dir, localFile), bytes.NewReader(data)))
 }
 
 // beat fetches the heartbeat address while this process is well.

@@ -47,7 +47,7 @@ func (p *pool) acquire(ctx context.Context, db *postgres) (conn *pgconn.PgConn, 
 	if conn, err = pgconn.ConnectConfig(ctx, db.config); err != nil {
 		p.release(db, nil)
 	}
-	return conn, false, err
+	return conn, false, db.explainLogin(err)
 }
 
 // take counts one more connection as busy. It returns an idle one to db, or

@@ -24,7 +24,8 @@ const (
 	idleName       = "weir"
 	connectTimeout = 10 * time.Second
 	// cancelPatience is how long the server gets to confirm that a query has stopped.
-	cancelPatience = 2 * time.Second
+	cancelPatience  = 2 * time.Second
+	invalidPassword = "28P01"
 )
 
 // postgres is one PostgreSQL database.
@@ -59,6 +60,14 @@ func newPostgres(url string, poolSize int, p *pool) (*postgres, error) {
 // identity includes the login and options, since either may choose the schema or the rows.
 func (db *postgres) identity() string {
 	return fmt.Sprint(db.config.User, "@", db.server, "/", db.config.Database, db.config.RuntimeParams)
+}
+
+// explainLogin picks a refused password out of the driver's list of everything that it tried.
+func (db *postgres) explainLogin(err error) error {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == invalidPassword {
+		return fmt.Errorf("the user name or password for PostgreSQL at %s is wrong: correct it in the source's url (%w)", db.server, refusal)
+	}
+	return err
 }
 
 // connect returns a connection on which first has succeeded. The caller passes it to done.

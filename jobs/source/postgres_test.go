@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -182,6 +184,17 @@ func TestTableGivesText(t *testing.T) {
 	if got, want := fmt.Sprintf("%q %q", columns, rows), `["id" "zone" "at"] [["7" "" "{a,\"b c\"}"]]`; got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
+}
+
+func TestWrongPasswordSaysWhatToDo(t *testing.T) {
+	rules := filepath.Join(pg.Dir(), "data", "pg_hba.conf")
+	before, err := os.ReadFile(rules)
+	must(t, err)
+	must(t, os.WriteFile(rules, append([]byte("host all locked all scram-sha-256\n"), before...), 0o600))
+	pg.Stop()
+	must(t, pg.Start())
+	url := strings.Replace(pg.URLFor("locked", "postgres"), "@", ":sesame@", 1)
+	wantError(t, script(t, newSet(t, url, 1), "select 1"), Input{}, task.ClassPermanent, "is wrong: correct it in the source's url")
 }
 
 func TestBadURLIsRefusedWithoutItsPassword(t *testing.T) {

@@ -21,12 +21,13 @@ func (s *Store) fail(action string, err error) error {
 	if err == nil {
 		return nil
 	}
-	code := sqlite3.SQLITE_OK
+	detail := sqlite3.SQLITE_OK
 	if e, ok := errors.AsType[*sqlite.Error](err); ok {
-		code = e.Code() & 0xff // the rest is detail
+		detail = e.Code()
 	}
-	switch {
-	case code == sqlite3.SQLITE_FULL, errors.Is(err, syscall.ENOSPC):
+	switch code := detail & 0xff; {
+	// On opening, a full disk shows as a failure to make room for the log's index.
+	case code == sqlite3.SQLITE_FULL, detail == sqlite3.SQLITE_IOERR_SHMSIZE, errors.Is(err, syscall.ENOSPC):
 		err = fmt.Errorf("the disk is full: free some space; what was stored is safe (%w)", err)
 	case code == sqlite3.SQLITE_READONLY, errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
 		err = fmt.Errorf("%w: let this user write to the folder and its files, or choose another data_dir (%w)", store.ErrUnusable, err)
