@@ -5,7 +5,7 @@ BUILD := CGO_ENABLED=0 go build -trimpath
 
 export PATH := $(PATH):$(HOME)/.cache/weir/tools/golangci-lint/bin
 
-.PHONY: build test lint soak bench dist
+.PHONY: build test lint soak endurance bench dist
 
 build:
 	$(BUILD) -o bin/weir ./cmd/weir
@@ -25,6 +25,10 @@ lint:
 soak:
 	@.ci/install redis-server valkey-server
 	go test ./cmd/faulttest -run UnderFaults -count 1 -timeout 30m -v -soak 200 $(ARGS)
+
+endurance:
+	@.ci/install redis-server
+	go test ./cmd/faulttest -run MixedLoad -count 1 -timeout 0 -v -endure 30m $(ARGS)
 
 bench:
 	@.ci/install redis-server postgres
