@@ -179,7 +179,12 @@ func (f *fleet) rollOut() {
 		f.replace(m)
 		f.awaitCalm()
 	}
-	f.rollouts = append(f.rollouts, span{from, time.Now()})
+	during := span{from, time.Now()}
+	f.rollouts = append(f.rollouts, during)
+	// The next fault must not catch what began under this one.
+	f.await("the tasks of the rollout to end", func() bool {
+		return !slices.ContainsFunc(f.runs, func(r *run) bool { return r.Job == brief && r.until.IsZero() && r.overlaps(during) })
+	})
 }
 
 // breakLink breaks one replica's link for about a lease, or for longer than orphan_after.

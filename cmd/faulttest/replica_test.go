@@ -112,7 +112,8 @@ func (r *replica) handle(ctx context.Context, run *dispatcher.Run[json.RawMessag
 			return err
 		}
 	}
-	for pause(ctx, length) && run.Job == endless && !r.quiet() {
+	for again := true; again; {
+		again = pause(ctx, length) && run.Job == endless && !r.quiet()
 	}
 	e.Kind = ended
 	var err error
