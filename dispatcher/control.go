@@ -65,7 +65,7 @@ func (d *Dispatcher) Retry(ctx context.Context, id ID, options task.RetryOptions
 		}
 		t.Payload = bytes.Clone(options.Payload)
 	}
-	return d.actOn(ctx, &core.Act{Action: task.Retry, Force: options.Force, Targets: []core.Target{{ID: id, Payload: t.Payload}}})
+	return d.actOn(ctx, &core.Act{Action: task.Retry, Force: options.Force, Metered: options.Metered, Targets: []core.Target{{ID: id, Payload: t.Payload}}})
 }
 
 func (d *Dispatcher) actOn(ctx context.Context, m *core.Act) (Task, error) {
@@ -131,7 +131,7 @@ func (d *Dispatcher) checkBulk(bulk *task.Bulk) *task.Error {
 }
 
 func (d *Dispatcher) applyTo(ctx context.Context, bulk *task.Bulk, picks []core.Pick, result *task.BulkResult) error {
-	m := &core.Act{Action: bulk.Action, Force: bulk.Force, By: actor(ctx), Targets: make([]core.Target, len(picks))}
+	m := &core.Act{Action: bulk.Action, Force: bulk.Force, Metered: bulk.Metered, By: actor(ctx), Targets: make([]core.Target, len(picks))}
 	ids := make([]ID, len(picks))
 	for i, pick := range picks {
 		ids[i], m.Targets[i].ID = pick.ID, pick.ID

@@ -68,6 +68,7 @@ func (j *journal) send(ctx context.Context, kind store.Kind, ops []store.Op) err
 	commit := store.Batch{Token: d.id, Seq: j.committed.Load() + 1, Kind: kind, Ops: ops}
 	var lost bool
 	err := j.persist(ctx, isLarge(ops), func(ctx context.Context) error {
+		asked := time.Now()
 		receipt, err := d.options.Store.Commit(ctx, commit)
 		if errors.Is(err, store.ErrGap) || errors.Is(err, store.ErrFenced) {
 			// The lease tells a store that lost data from one that another process now leads.
@@ -75,6 +76,10 @@ func (j *journal) send(ctx context.Context, kind store.Kind, ops []store.Op) err
 			lost = err == nil
 		} else if err == nil {
 			j.committed.Store(commit.Seq)
+			if !d.vitals.current.Load().Store.Reachable && d.pool.hasLapsed() {
+				// Tasks start again now, before the next renewal, and a lapsed pool would refuse them.
+				d.pool.vouch(asked)
+			}
 			d.vitals.committed(receipt.Full, nil)
 		}
 		return err

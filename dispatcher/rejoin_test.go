@@ -144,3 +144,19 @@ func TestAHandOverDoesNotWaitForAReplicaThatHasJustLeft(t *testing.T) {
 		equal(t, "role", second.Health().Role, task.Leader)
 	})
 }
+
+func TestALeaderBackFromALongOutageRunsWhatCameDue(t *testing.T) {
+	// The first commit and the first renewal come back in either order.
+	for offset := range 10 {
+		synctest.Test(t, func(t *testing.T) {
+			leader := newFleet(t).add(dispatcher.Options{Settings: oneJob(sleeper(time.Second), once)})
+			first := leader.submit(task.Request{})
+			id := leader.submit(task.Request{Delay: task.Duration(10 * time.Second)})
+			leader.link.Fail(errCut)
+			pass(time.Minute + time.Duration(offset)*20*time.Millisecond)
+			leader.link.Heal()
+			leader.wait(first, task.Succeeded)
+			leader.wait(id, task.Succeeded)
+		})
+	}
+}

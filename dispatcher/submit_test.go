@@ -228,3 +228,18 @@ func TestSchedulesAndDelaysSurviveRestarts(t *testing.T) {
 		equal(t, "runs of the delayed task", ran.total(), 1)
 	})
 }
+
+func TestAMeteredRetryCountsAsASubmission(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := launch(t, dispatcher.Options{Settings: oneJob(func(context.Context, *rawRun) error { return dispatcher.Permanent(errCut) },
+			dispatcher.JobOptions{SubmitRate: task.Rate{Count: 2, Per: time.Minute}})})
+		id := p.submit(task.Request{Tenant: "acme"})
+		var limited []bool
+		for _, metered := range []bool{true, true, false} {
+			p.wait(id, task.Failed)
+			_, err := p.Retry(t.Context(), id, task.RetryOptions{Metered: metered})
+			limited = append(limited, errors.Is(err, task.ErrRateLimited))
+		}
+		equal(t, "refused", limited, []bool{false, true, false})
+	})
+}

@@ -154,6 +154,8 @@ type RetryOptions struct {
 	Payload json.RawMessage `json:"payload,omitempty"`
 	// Force allows a task that succeeded.
 	Force bool `json:"force,omitempty"`
+	// Metered counts the retry against the job's SubmitRate, as suits one that a tenant asks for.
+	Metered bool `json:"-"`
 }
 
 // Bulk applies an Action to each task that matches Filter and is in a state that allows it.

@@ -84,7 +84,7 @@ func (a *app) again(_ http.ResponseWriter, r *http.Request, user string) error {
 	}
 	payload, err := json.Marshal(c.Request)
 	if err == nil {
-		_, err = a.tasks.Retry(r.Context(), id, task.RetryOptions{Payload: payload})
+		_, err = a.tasks.Retry(r.Context(), id, task.RetryOptions{Payload: payload, Metered: true})
 	}
 	return err
 }

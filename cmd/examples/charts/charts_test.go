@@ -99,14 +99,17 @@ func TestAUserFollowsARequestInABrowser(t *testing.T) {
 		t.Errorf("the page had problems: %q", problems)
 	}
 
-	send(".new", "Chart the note")
-	p.MustElementR("article", `Failed: row 4 has "good" under Note`)
 	send(".new", "A third in one minute")
 	p.MustElementR(".new output", "only 2 times in 1m; try again in")
-	if cards := len(p.MustElements("article")); cards != 2 || !p.MustEval(`() => window.neverReloaded`).Bool() {
-		t.Errorf("got %d cards, want 2 with no reload", cards)
+	if cards := len(p.MustElements("article")); cards != 1 || !p.MustEval(`() => window.neverReloaded`).Bool() {
+		t.Errorf("got %d cards, want 1 with no reload", cards)
 	}
 	p.Photograph("charts")
+
+	p.Go(url + "/users/bob/")
+	p.MustElement(".new [name=sheet]").MustSetFiles(path)
+	send(".new", "Chart the note")
+	p.MustElementR("article", `Failed: row 4 has "good" under Note`)
 }
 
 func post(t *testing.T, url string, sheet []byte) (int, string) {

@@ -121,7 +121,7 @@ func (s *Scoped) Requeue(ctx context.Context, id task.ID) (task.Task, error) {
 func (s *Scoped) Retry(ctx context.Context, id task.ID, options task.RetryOptions) (task.Task, error) {
 	err := s.reach(ctx, Act, id)
 	if err == nil {
-		err = s.vetRetry(ctx, task.Filter{IDs: []task.ID{id}}, options)
+		err = s.vetRetry(ctx, task.Filter{IDs: []task.ID{id}}, &options)
 	}
 	if err != nil {
 		return task.Task{}, err
@@ -139,7 +139,7 @@ func (s *Scoped) Apply(ctx context.Context, bulk task.Bulk) (task.BulkResult, er
 	case empty && !bulk.DryRun:
 		err = task.Errorf(task.ErrInvalid, "the filter is empty; to %s every task, list the states", bulk.Action)
 	case bulk.Action == task.Retry && !bulk.DryRun:
-		err = s.vetRetry(ctx, bulk.Filter, bulk.RetryOptions)
+		err = s.vetRetry(ctx, bulk.Filter, &bulk.RetryOptions)
 	}
 	if err != nil {
 		return task.BulkResult{}, err
@@ -148,11 +148,11 @@ func (s *Scoped) Apply(ctx context.Context, bulk task.Bulk) (task.BulkResult, er
 }
 
 // vetRetry keeps a tenant from getting by a retry what a submission would not give it.
-func (s *Scoped) vetRetry(ctx context.Context, filter task.Filter, options task.RetryOptions) error {
+func (s *Scoped) vetRetry(ctx context.Context, filter task.Filter, options *task.RetryOptions) error {
 	if From(ctx).Role != Tenant {
 		return nil
 	}
-	if options.Force {
+	if options.Metered = true; options.Force {
 		return task.Errorf(wire.ErrForbidden, "a tenant may not force a retry; submit the task again")
 	}
 	groups, err := s.Summarize(ctx, filter, task.ByJob)

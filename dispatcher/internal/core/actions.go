@@ -18,6 +18,7 @@ type Act struct {
 	Action  task.Action
 	Targets []Target
 	Force   bool
+	Metered bool
 	By      string
 
 	Answers []Answer
@@ -63,6 +64,16 @@ func (m *Act) applyTo(c *Core, t *Task, payload []byte) *task.Error {
 			why += " by " + m.By
 		}
 		c.cancel(t, why)
+	case m.Action == task.Retry && m.Metered:
+		owner := c.tenant(t.Tenant)
+		err := owner.checkSubmitRate(t.job, c.now)
+		if err == nil {
+			err = c.retry(t, payload, m.Force)
+		}
+		if err == nil {
+			owner.noteSubmission(t.job, c.now)
+		}
+		return err
 	case m.Action == task.Retry:
 		return c.retry(t, payload, m.Force)
 	case t.State == task.Running:

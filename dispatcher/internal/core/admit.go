@@ -66,10 +66,7 @@ func (c *Core) submit(r *task.Request, trace string) (*Task, *task.Error) {
 		return nil, err
 	}
 	owner := c.tenant(r.Tenant)
-	if wait := owner.submitWait(j, c.now); wait > 0 {
-		err = task.Errorf(task.ErrRateLimited, "%s may be submitted only %d times in %s; try again in %s",
-			j.name, j.SubmitRate.Count, task.Duration(j.SubmitRate.Per), span(int64(wait)))
-		err.RetryAfter = wait
+	if err = owner.checkSubmitRate(j, c.now); err != nil {
 		return nil, err
 	}
 	if r.IdempotencyKey != "" && len(c.keys.byName) >= c.config.History.MaxKeys {

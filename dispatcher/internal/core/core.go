@@ -28,12 +28,13 @@ type Core struct {
 	random   *rand.Rand
 	store    task.StoreStats
 
-	tasks   map[task.ID]*Task
-	newest  *Task
-	seq     uint64
-	starts  uint64
-	states  task.Tally // of the tasks in memory
-	dropped task.Tally // of those that have left history
+	tasks     map[task.ID]*Task
+	newest    *Task
+	seq       uint64
+	starts    uint64
+	summaries uint64
+	states    task.Tally // of the tasks in memory
+	dropped   task.Tally // of those that have left history
 
 	lanes       []*lane // core first
 	jobs        map[string]*job

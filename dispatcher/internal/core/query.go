@@ -1,8 +1,6 @@
 package core
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +38,8 @@ type scan struct {
 	next    *Task
 	// below and above bound the Seq of what can match.
 	below, above uint64
+	// few, oldest first, stands in for all the tasks when the filter can only match these.
+	few []*Task
 }
 
 func (s *scan) open(c *Core, filter task.Filter, cursor string) (err *task.Error) {
@@ -61,8 +61,36 @@ func (s *scan) open(c *Core, filter task.Filter, cursor string) (err *task.Error
 			s.next = t.older
 		}
 	}
+	if few, ok := c.shortlist(&filter); ok {
+		s.few, s.next = inOrder(few), nil
+	}
 	s.matcher, err = NewMatcher(filter)
 	return err
+}
+
+// shortlist returns all that a filter can match, if they can be found without a scan.
+func (c *Core) shortlist(filter *task.Filter) (few map[*Task]struct{}, ok bool) {
+	for _, id := range filter.IDs {
+		if t := c.tasks[id]; t != nil {
+			include(&few, t)
+		}
+	}
+	if len(filter.IDs) > 0 {
+		return few, true
+	}
+	for _, state := range filter.States {
+		if state != task.Running && (state == 0 || state > task.Skipped || c.states[state] > 0) {
+			return nil, false
+		}
+	}
+	if slices.Contains(filter.States, task.Running) {
+		for _, l := range c.lanes {
+			for t := range l.running.all() {
+				include(&few, t)
+			}
+		}
+	}
+	return few, len(filter.States) > 0
 }
 
 // step visits the next slice's matches, and reports whether the scan is over or visit returned false.
@@ -70,10 +98,13 @@ func (s *scan) step(c *Core, visit func(*Task) bool) bool {
 	reason := s.matcher.filter.Reason
 	for range 8 * slice {
 		t := s.next
-		if t == nil || t.Seq <= s.above {
+		if last := len(s.few) - 1; last >= 0 {
+			t, s.few = s.few[last], s.few[:last]
+		} else if t == nil || t.Seq <= s.above {
 			return true
+		} else {
+			s.next = t.older
 		}
-		s.next = t.older
 		if t.marks&gone == 0 && t.Seq < s.below && s.matcher.Match(&t.Record) &&
 			(reason == "" || c.cause(t).reason == reason) && !visit(t) {
 			return true
@@ -148,112 +179,4 @@ func (m *Select) apply(c *Core) bool {
 		}
 		return true
 	})
-}
-
-// Summarize counts the matching tasks by the values of some dimensions.
-type Summarize struct {
-	Filter task.Filter
-	By     []task.Dimension
-
-	// Groups is in no order; see View.
-	Groups []Group
-	Err    *task.Error
-
-	scan    scan
-	readers []func(*Core, *Task) string
-	index   map[groupKeys]int
-	last    int
-}
-
-type groupKeys [task.MaxDimensions]string
-
-// Group is a task.Group being counted.
-type Group struct {
-	Keys      groupKeys
-	States    task.Tally
-	InUse     int
-	OldestDue int64
-	Newest    task.ID
-}
-
-var dimensions = map[task.Dimension]func(*Core, *Task) string{
-	task.ByTenant:   func(_ *Core, t *Task) string { return t.Tenant },
-	task.ByJob:      func(_ *Core, t *Task) string { return t.Job },
-	task.ByLane:     func(_ *Core, t *Task) string { return t.Lane },
-	task.BySchedule: func(_ *Core, t *Task) string { return t.Schedule },
-	task.ByState:    func(_ *Core, t *Task) string { return t.State.String() },
-	task.ByPriority: func(_ *Core, t *Task) string { return t.Priority.String() },
-	task.ByReason:   func(c *Core, t *Task) string { return string(c.cause(t).reason) },
-	task.ByError:    func(_ *Core, t *Task) string { return t.Error },
-}
-
-func (m *Summarize) open(c *Core) *task.Error {
-	if len(m.By) > task.MaxDimensions {
-		return task.Errorf(task.ErrInvalid, "tasks can be grouped by %d things at most", task.MaxDimensions)
-	}
-	for _, by := range m.By {
-		if dimensions[by] == nil {
-			return task.Errorf(task.ErrInvalid, "tasks cannot be grouped by %.40q; use tenant, job, lane, schedule, state, priority, reason or error", by)
-		}
-		m.readers = append(m.readers, dimensions[by])
-	}
-	m.index = map[groupKeys]int{}
-	return m.scan.open(c, m.Filter, "")
-}
-
-func (m *Summarize) apply(c *Core) bool {
-	if m.index == nil {
-		if m.Err = m.open(c); m.Err != nil {
-			return true
-		}
-	}
-	return m.scan.step(c, func(t *Task) bool {
-		var keys groupKeys
-		for i, read := range m.readers {
-			keys[i] = read(c, t)
-		}
-		if len(m.Groups) == 0 || m.Groups[m.last].Keys != keys {
-			var known bool
-			if m.last, known = m.index[keys]; !known {
-				m.last, m.index[keys] = len(m.Groups), len(m.Groups)
-				m.Groups = append(m.Groups, Group{Keys: keys, Newest: t.ID})
-			}
-		}
-		g := &m.Groups[m.last]
-		g.States[t.State]++
-		if t.State == task.Running {
-			g.InUse += int(t.Weight)
-		} else if t.State == task.Ready && (g.OldestDue == 0 || t.RunAt < g.OldestDue) {
-			g.OldestDue = t.RunAt
-		}
-		return true
-	})
-}
-
-// View returns the answer, largest group first.
-func (m *Summarize) View() []task.Group {
-	groups := make([]task.Group, len(m.Groups))
-	for i := range m.Groups {
-		g := &m.Groups[i]
-		groups[i] = task.Group{Keys: g.Keys[:len(m.By)], Count: sum(&g.States), States: g.States.Counts(),
-			InUse: g.InUse, OldestDue: Time(g.OldestDue), Newest: g.Newest}
-	}
-	slices.SortFunc(groups, func(a, b task.Group) int {
-		return cmp.Or(b.Count-a.Count, slices.Compare(a.Keys, b.Keys))
-	})
-	return groups
-}
-
-func sum(tally *task.Tally) (n int) {
-	for _, count := range tally {
-		n += count
-	}
-	return n
-}
-
-func plural(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

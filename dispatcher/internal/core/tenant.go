@@ -44,8 +44,9 @@ type flow struct {
 	// open is its queues that are in a node's heap, and so keyed by usage.
 	open []*queue
 	// typical is how long its tasks of lastJob take.
-	typical int64
-	lastJob *job
+	typical  int64
+	lastJob  *job
+	sighting sighting
 }
 
 // idleFor is how long an idle tenant's state is kept.
@@ -94,14 +95,21 @@ func (t *tenant) ratesOf(j *job) *tenantRates {
 	return r
 }
 
-// submitWait returns how long the tenant must wait to submit to j again.
-func (t *tenant) submitWait(j *job, now int64) time.Duration {
+// checkSubmitRate refuses a tenant that must wait before it submits to j again.
+func (t *tenant) checkSubmitRate(j *job, now int64) *task.Error {
 	r := t.rates[j]
 	if j.SubmitRate.IsZero() || r == nil || r.submitted.len() < j.SubmitRate.Count {
-		return 0
+		return nil
 	}
 	oldest := r.submitted.items[r.submitted.len()-j.SubmitRate.Count]
-	return max(0, time.Duration(oldest-now)+j.SubmitRate.Per)
+	wait := time.Duration(oldest-now) + j.SubmitRate.Per
+	if wait <= 0 {
+		return nil
+	}
+	err := task.Errorf(task.ErrRateLimited, "%s may be submitted only %s in %s; try again in %s",
+		j.name, plural(j.SubmitRate.Count, "time", "times"), task.Duration(j.SubmitRate.Per), span(int64(wait)))
+	err.RetryAfter = wait
+	return err
 }
 
 func (t *tenant) noteSubmission(j *job, at int64) {

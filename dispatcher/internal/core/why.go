@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/dispatcher/task"
 )
@@ -244,8 +245,8 @@ func (t *Task) behindSentence() string {
 	if higher > 0 {
 		text += fmt.Sprintf(", %d with higher priority", higher)
 	}
-	if t.job.typical != 0 {
-		text += ". Roughly " + span(int64(min(float64(t.job.typical)*float64(ahead+1)/float64(l.capacity()), float64(task.MaxDelay))))
+	if wait := min(float64(t.job.typical)*float64(ahead+1)/float64(l.capacity()), float64(task.MaxDelay)); wait >= float64(time.Second) {
+		text += ". Roughly " + span(int64(wait))
 	}
 	return text + "."
 }
@@ -266,4 +267,11 @@ func (l *lane) holders() string {
 		return ""
 	}
 	return fmt.Sprintf("Of %d slots, %s.", l.capacity(), strings.Join(parts, ", "))
+}
+
+func plural(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
 }
