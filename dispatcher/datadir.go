@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+	"github.com/natefinch/atomic"
 )
 
 // dataDir is a folder that one process at a time holds, and signs.
@@ -51,7 +52,7 @@ func (h *dataDir) claim(dir string) error {
 	h.dead = strings.Fields(string(signed))
 	h.dead = h.dead[max(0, len(h.dead)-maxDead):]
 	// Earlier names stay, since their tasks may not have been recovered yet.
-	return os.WriteFile(h.path, []byte(strings.Join(h.dead, "\n")+"\n"+h.self+"\n"), 0o600)
+	return atomic.WriteFile(h.path, strings.NewReader(strings.Join(h.dead, "\n")+"\n"+h.self+"\n"))
 }
 
 func (h *dataDir) release() {

@@ -1,6 +1,7 @@
 package dispatcher
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -38,11 +39,7 @@ func (v *vitals) update(change func(*task.Health)) {
 	h := *before
 	change(&h)
 	s := &h.Store
-	err := v.commitErr
-	if err == nil {
-		err = v.leaseErr
-	}
-	switch {
+	switch err := cmp.Or(v.commitErr, v.leaseErr); {
 	case err != nil && s.Reachable:
 		s.Reachable, s.DownSince, s.Error = false, v.d.options.Now(), err.Error()
 		v.d.log.Error("the store is unreachable; nothing starts until it answers", "error", err)
@@ -55,7 +52,10 @@ func (v *vitals) update(change func(*task.Health)) {
 }
 
 func (v *vitals) setRole(role task.Role) {
-	v.update(func(h *task.Health) { h.Role, h.Stalled, v.commitErr = role, false, nil })
+	v.update(func(h *task.Health) {
+		// No commit will follow to clear its error, so it stands until the next call about the lease works.
+		h.Role, h.Stalled, v.leaseErr, v.commitErr = role, false, cmp.Or(v.leaseErr, v.commitErr), nil
+	})
 }
 
 func (v *vitals) setStalled() {
