@@ -39,9 +39,6 @@ type Dispatcher struct {
 	started       bool
 }
 
-// returnGrace is how long handlers get to return once cancelled for a shutdown.
-const returnGrace = 2 * time.Second
-
 // New checks the options. It does not touch the store.
 func New(options Options) (*Dispatcher, error) {
 	options.ShutdownGrace = cmp.Or(options.ShutdownGrace, 25*time.Second)
@@ -134,71 +131,6 @@ func (d *Dispatcher) Run(ctx context.Context) (err error) {
 	// A successor must not take this process for dead while a handler still runs.
 	d.pool.close(home.release)
 	return err
-}
-
-func (d *Dispatcher) shutDown(life context.Context) {
-	grace, cancel := context.WithTimeout(life, d.options.ShutdownGrace)
-	defer cancel()
-	d.stopping.Store(true)
-	d.inbox.poke()
-	brief, cancel := context.WithTimeout(grace, returnGrace)
-	defer cancel()
-	d.settle(brief)
-	idle := d.pool.await(grace)
-	if !idle {
-		d.inbox.add(&call{command: &core.Evict{Worker: d.id}, manner: repeatable})
-		d.log.Warn("cancelling handlers that outlasted the shutdown grace", "tasks", d.pool.interruptAll())
-		last, cancel := context.WithTimeout(life, returnGrace)
-		defer cancel()
-		idle = d.pool.await(last)
-	}
-	if !d.Health().Serving() && (d.board == nil || d.pool.unsaved.Load() == 0) {
-		return
-	}
-	var last core.Command = new(core.Sync)
-	if idle {
-		d.pool.close(func() {})
-		last = &core.Bury{Worker: d.id}
-	}
-	// Results are worth the rest of the grace. With none waiting, a store that is down is not.
-	wait := returnGrace
-	if deadline, _ := grace.Deadline(); d.pool.unsaved.Load() > 0 {
-		wait = max(wait, time.Until(deadline))
-	}
-	flush, cancel := context.WithTimeout(life, wait)
-	defer cancel()
-	if err := d.call(flush, last, repeatable); err != nil && d.pool.unsaved.Load() > 0 {
-		d.log.Error("stopping with results not stored; those tasks will run again", "error", err)
-	}
-}
-
-// pollLoads asks each busy downstream for its load, once a second.
-func (d *Dispatcher) pollLoads(ctx context.Context) {
-	for sleep(ctx, time.Second) {
-		loads := d.Settings().Loads
-		if len(loads) == 0 || d.Health().Role != task.Leader {
-			continue
-		}
-		stats, err := d.Stats(ctx)
-		if err != nil {
-			continue
-		}
-		round, cancel := context.WithTimeout(ctx, 2*time.Second)
-		var asked sync.WaitGroup
-		for _, downstream := range stats.Downstreams {
-			if ask := loads[downstream.Name]; ask != nil && downstream.Running > 0 {
-				asked.Go(func() {
-					if load, err := ask(round); err != nil {
-						d.log.Debug("load not known", "downstream", downstream.Name, "error", err)
-					} else if load >= 0 {
-						d.inbox.post(&core.ReportLoad{Downstream: downstream.Name, Load: min(load, 1)})
-					}
-				})
-			}
-		}
-		asked.Wait()
-		cancel()
-	}
 }
 
 // sleep waits, and reports whether ctx is still live.

@@ -1,0 +1,71 @@
+package core
+
+import (
+	"github.com/weir/weir/dispatcher/task"
+)
+
+// Spawn adds children to a running task: all of these, or none. A child that it already has is passed over.
+type Spawn struct {
+	Ref
+	Requests []task.Request
+	// Pinned has each child run only on the worker that its Step names.
+	Pinned bool
+
+	Err *task.Error
+}
+
+func (m *Spawn) apply(c *Core) bool {
+	m.Err = nil
+	parent := c.running(m.Ref)
+	if parent == nil || parent.Stop >= StopReplace {
+		m.Err = task.Errorf(task.ErrConflict, "the task was stopped")
+		return true
+	}
+	if parent.family().Total+len(m.Requests) > 2*task.MaxChildren {
+		m.Err = task.Errorf(task.ErrTooLarge, "the task has too many children")
+		return true
+	}
+	var fresh []*Task
+	siblings := map[task.ID]bool{}
+	tasks, bytes := map[*lane]int{}, map[*lane]int64{}
+	for i := range m.Requests {
+		r := &m.Requests[i]
+		if child := c.tasks[r.ID]; child != nil {
+			reclaim(parent, child)
+			continue
+		}
+		j, err := c.checkAgainstState(r, siblings)
+		if m.Err = err; err != nil {
+			return true
+		}
+		t := c.build(r, j, parent, parent.Trace)
+		if m.Pinned {
+			t.Flags |= Pinned
+		}
+		tasks[t.lane]++
+		bytes[t.lane] += t.bytes()
+		if l := t.lane; l.live+tasks[l] > l.MaxTasks || l.bytes+bytes[l] > l.MaxBytes {
+			m.Err = task.Errorf(task.ErrFull, "lane %s is at its max_tasks or max_bytes", l.name)
+			l.markFull()
+			return true
+		}
+		siblings[r.ID], fresh = true, append(fresh, t)
+	}
+	for _, t := range fresh {
+		c.add(t)
+		c.place(t)
+	}
+	return true
+}
+
+// followUp makes the task that a job asks for when one of its own ends. It is never rejected.
+func (c *Core) followUp(ended *Task, job string) {
+	if job == "" {
+		return
+	}
+	t := c.build(&task.Request{ID: c.newID(), Tenant: ended.Tenant, After: []task.ID{ended.ID}}, c.job(job), nil, ended.Trace)
+	t.Flags |= FollowUp
+	t.Occasion = ended.inherited()
+	c.add(t)
+	c.place(t)
+}
