@@ -139,7 +139,8 @@ func (s *server) mixedRound(n int) {
 }
 
 func (s *server) fetch(path string) string {
-	response := must(http.Get("http://" + s.address + path))(s.t)
+	response, err := http.Get("http://" + s.address + path)
+	check(s.t, err)
 	defer response.Body.Close()
 	return string(must(io.ReadAll(response.Body))(s.t))
 }

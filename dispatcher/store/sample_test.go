@@ -95,7 +95,8 @@ func populated(t *testing.T) *dispatcher.Dispatcher {
 	}
 	await := func(filter task.Filter, state task.State) {
 		filter.States = []task.State{state}
-		for tick := time.Tick(10 * time.Millisecond); len(must(d.List(ctx, task.Query{Filter: filter}))(t).Tasks) == 0; <-tick {
+		for tick := time.Tick(10 * time.Millisecond); len(must(d.List(ctx, task.Query{Filter: filter}))(t).Tasks) == 0; {
+			<-tick
 		}
 	}
 	reach := func(state task.State, id task.ID) task.ID {
