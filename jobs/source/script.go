@@ -124,16 +124,17 @@ func (s Script) resolve(l *layout, in Input) (database, session, error) {
 	out := session{task: in.Task, tenant: in.Tenant, schema: in.Schema, zone: in.Location(), write: s.Write, rowSecurity: s.RowSecurity}
 
 	some := slices.ContainsFunc(s.Statements, Statement.usesTenant)
-	every := !slices.ContainsFunc(s.Statements, func(st Statement) bool { return !st.usesTenant() })
+	unfiltered := slices.IndexFunc(s.Statements, func(st Statement) bool { return !st.usesTenant() && st.touchesRows() })
 	switch {
 	case in.Tenant == "" && (some || s.RowSecurity != ""):
 		err = errors.New("the job's SQL is for one tenant, and this task has no tenant")
-	case in.Tenant == "" || s.Shared:
-	case every, some && s.Write: // a script may work on what an earlier statement picked out
+	case in.Tenant == "" || s.Shared || unfiltered < 0:
 	default:
 		err = s.checkOwnPlace(l, db, in)
 		if err != nil && s.RowSecurity != "" {
 			out.mustHavePolicies, err = true, nil
+		} else if err != nil {
+			err = s.Locate(unfiltered, err)
 		}
 	}
 	return db, out, err

@@ -62,6 +62,10 @@ func (t sqliteTx) query(ctx context.Context, s Statement, args []Cell, sink Sink
 	for i, arg := range args {
 		values[i] = sqliteValue(arg)
 	}
+	s, err := s.comparingTimesAsText(args, t.session.write)
+	if err != nil {
+		return 0, task.Permanent(err)
+	}
 	text := s.render(func(i int) string {
 		if args[i].Kind == Instant {
 			return fmt.Sprintf("(?%d collate %s)", i+1, timeCollation)

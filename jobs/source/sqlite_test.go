@@ -35,6 +35,37 @@ func TestSQLitePeriodSuitsEverySpellingOfTime(t *testing.T) {
 		fmt.Sprint("2027-01-25 00:00:00-05:00,2027-01-25,", start.Unix()))
 }
 
+func TestSQLitePeriodSuitsTimesStoredAsNumbers(t *testing.T) {
+	start := time.Date(2027, 1, 25, 0, 0, 0, 0, time.UTC)
+	in := Input{}
+	in.Period = task.Period{Start: start, End: start.AddDate(0, 0, 1)}
+	for _, stored := range []string{
+		"unixepoch(at)", "unixepoch(at) + 0.25", "unixepoch(at) * 1000", "unixepoch(at) * 1000000", "unixepoch(at) * 1000000000",
+		"julianday(at)", "strftime('%Y%m%d', at)", "strftime('%Y%m%d%H%M%S', at)",
+	} {
+		set := newSet(t, newSQLite(t, `create table t(n, at numeric);
+			insert into t values (0, '2027-01-24 23:59:59'), (1, '2027-01-25'), (2, '2027-01-25 23:59:59'), (3, '2027-01-26'), (4, null);
+			update t set at = `+stored), 1)
+		t.Run(stored, func(t *testing.T) {
+			for _, where := range []string{
+				"at >= @period_start and t.at<@period_end",
+				"@period_start <= at and @period_end > coalesce(at, 0)",
+				"(at + 0) BETWEEN @period_start and @period_end and n < 3",
+				"not at not between @period_start and @period_end and n < 3",
+			} {
+				wantRows(t, script(t, set, "select n from t where "+where+" order by n"), in, "1 2")
+			}
+			wantRows(t, script(t, set, "select a.n, b.n from t a join t b on b.n = a.n + 2 where @period_start between a.at and b.at and a.n = 0"), in, "0,2")
+		})
+	}
+	set := newSet(t, newSQLite(t, fmt.Sprintf("create table t(at integer, seen); insert into t values (%d, null)", start.Unix())), 1)
+	wantRows(t, script(t, set, "select count(*) from t where at = @period_start and at >= unixepoch(@period_start)"), in, "1")
+	wantError(t, script(t, set, "select 1 from t where at / 1000 >= @period_start"), in, task.ClassPermanent, "unixepoch(@period_start)")
+	update := script(t, set, "update t set seen = @period_end where at >= @period_start returning date(seen)")
+	update.Write = true
+	wantRows(t, update, in, "2027-01-26")
+}
+
 func TestSQLiteReadsCannotWriteOrCreate(t *testing.T) {
 	set := newSet(t, newSQLite(t, "create table t(x)"), 1)
 	wantError(t, script(t, set, "insert into t values (1)"), Input{}, task.ClassPermanent, "readonly")

@@ -1,6 +1,11 @@
 package source
 
 import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,7 +26,44 @@ var timeLayouts = []string{
 	time.DateTime + " Z07:00", time.DateTime + " Z0700", "2006-01-02 15:04", "2006-01-02 15:04Z07:00",
 }
 
+// The SQL on either side of a bound time that is compared with something.
+var (
+	comparisonBefore = regexp.MustCompile(`(?i)(?:^|[^-<>!=])(<=|>=|<>|!=|==?|<|>|\b(?:not\s+)?between)\s*$`)
+	comparisonAfter  = regexp.MustCompile(`(?i)^\s*(?:<=|>=|<>|!=|==?|<|>|(?:not\s+)?between\b)`)
+	upperBound       = regexp.MustCompile(`(?i)^(\s*(?:not\s+)?between\s+[\pL\d_."]+\s+and)\b`)
+	arithmeticBefore = regexp.MustCompile(`[\w")] *[-+*/] *[\w."]+\s*$`)
+	arithmeticAfter  = regexp.MustCompile(`^\s*[\w."]+ *[-+*/] *[\w"(]`)
+)
+
+// comparingTimesAsText appends empty text to whatever a bound time is compared
+// with. SQLite puts every number before every text without asking a collation,
+// so a time that is stored as a number would otherwise fall in no period.
+func (s Statement) comparingTimesAsText(args []Cell, write bool) (Statement, error) {
+	s.texts = slices.Clone(s.texts)
+	for i, use := range s.uses {
+		if args[use].Kind != Instant {
+			continue
+		}
+		computed := false
+		before, after := s.texts[i], s.texts[i+1]
+		// In a statement that writes, "=" may be an assignment.
+		if at := comparisonBefore.FindStringSubmatchIndex(before); at != nil && (!write || before[at[2]:at[3]] != "=") {
+			computed = arithmeticBefore.MatchString(before[:at[2]])
+			s.texts[i] = before[:at[2]] + "||'' " + before[at[2]:]
+		}
+		if operator := comparisonAfter.FindString(after); operator != "" {
+			computed = computed || arithmeticAfter.MatchString(after[len(operator):])
+			s.texts[i+1] = operator + " ''||" + upperBound.ReplaceAllString(after, "$1 ''||")[len(operator):]
+		}
+		if computed {
+			return s, fmt.Errorf("@%s is a time, and is compared with arithmetic; put that in parentheses, or write unixepoch(@%[1]s)", s.names[use])
+		}
+	}
+	return s, nil
+}
+
 func compareTimes(left, right string) int {
+	left, right = spellNumber(left), spellNumber(right)
 	a, aOK := parseTime(left)
 	b, bOK := parseTime(right)
 	// A bare date starts at midnight in the period's zone, as it does in PostgreSQL.
@@ -55,4 +97,33 @@ func parseTime(text string) (time.Time, bool) {
 		}
 	}
 	return time.Time{}, false
+}
+
+// spellNumber writes out a time that is stored as a number, and returns other text
+// as it is. From 1974 to 2286 the ranges of the usual units do not overlap.
+func spellNumber(text string) string {
+	const julianEpoch, day = 2440587.5, 24 * time.Hour
+	if len(text) > 4 && text[4] == '-' {
+		return text
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	spell := func(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+	switch {
+	case err != nil:
+		return text
+	case n > 1e13 && n < 1e14 && len(text) == 14:
+		return text[:4] + "-" + text[4:6] + "-" + text[6:8] + " " + text[8:10] + ":" + text[10:12] + ":" + text[12:]
+	case n > 1e7 && n < 1e8 && len(text) == 8:
+		return text[:4] + "-" + text[4:6] + "-" + text[6:]
+	case n > 2e6 && n < 3e6:
+		return spell(time.UnixMilli(int64(math.Round((n - julianEpoch) * float64(day.Milliseconds())))))
+	case n < 1e11:
+		return spell(time.UnixMicro(int64(math.Round(n * 1e6))))
+	case n < 1e14:
+		return spell(time.UnixMicro(int64(n * 1e3)))
+	case n < 1e17:
+		return spell(time.UnixMicro(int64(n)))
+	}
+	nanos, _ := strconv.ParseInt(text, 10, 64) // a float64 is too coarse for these
+	return spell(time.Unix(0, nanos))
 }
