@@ -76,7 +76,7 @@ func (g *grouper) groupFor(key setting, fail report) *Group {
 		t.calendarName = key.calendar
 	}
 	if t.calendar = g.in.Calendars[t.calendarName]; t.calendar != nil {
-		t.onHoliday = cmp.Or(s.OnHoliday, HolidaySkip)
+		t.onHoliday = cmp.Or(s.OnHoliday, key.rule.defaultOnHoliday(s.Period))
 		key.rule.checkHolidays(t.onHoliday, fail)
 	}
 	if t.onHoliday == HolidayPrevious {
@@ -97,6 +97,7 @@ func (g *grouper) groupFor(key setting, fail report) *Group {
 	if err != nil || len(g.errs) > before {
 		return nil
 	}
+	t.periodZone = zone
 	t.finish()
 
 	same := result{t.fingerprint, periodZone}
@@ -112,10 +113,23 @@ func (r *rule) checkHolidays(onHoliday OnHoliday, fail report) {
 	if r.fixedDelay != 0 {
 		fail("calendar", errors.New("cannot be used with fixed_delay"))
 	}
+	if !r.canMove() && (onHoliday == HolidayNext || onHoliday == HolidayPrevious) {
+		fail("on_holiday", errors.New("only the slots of at and cron can move; with every, use skip"))
+	}
+}
+
+func (r *rule) canMove() bool {
 	switch r.times.(type) {
 	case interval, windowTimes:
-		if onHoliday == HolidayNext || onHoliday == HolidayPrevious {
-			fail("on_holiday", errors.New("only the slots of at and cron can move; with every, use skip"))
-		}
+		return false
 	}
+	return true
+}
+
+// defaultOnHoliday moves a slot whose period no later slot would report.
+func (r *rule) defaultOnHoliday(period PeriodKind) OnHoliday {
+	if period.IsWhole() && r.canMove() {
+		return HolidayNext
+	}
+	return HolidaySkip
 }

@@ -1,6 +1,9 @@
 package schedule
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // names reports whether the rule asks for d, holiday or not. A rule for every
 // Monday to Friday means working days, so it asks for make-up days too.
@@ -52,9 +55,17 @@ func (t *Timetable) destination(holiday date) date {
 	}
 	if t.onHoliday == HolidayPrevious {
 		// September's report cannot be made on 30 September: it goes forward.
-		if d := nearest(-1); !t.period.IsCalendar() || d >= t.period.readyOn(holiday) {
+		if d := nearest(-1); !t.period.IsCalendar() || t.canReport(holiday, d) {
 			return d
 		}
 	}
 	return nearest(1)
+}
+
+// canReport reports whether the periods of a holiday's slots are all ready by the
+// first slot on d. They are in a zone of their own, where the date may be another.
+func (t *Timetable) canReport(holiday, d date) bool {
+	first := t.rule.times.next(d, d.at(0, t.zone).Add(-time.Nanosecond), t.zone)
+	last := t.rule.times.prev(holiday, (holiday+1).at(0, t.zone), t.zone)
+	return dateOf(first.In(t.periodZone)) >= t.period.readyOn(dateOf(last.In(t.periodZone)))
 }

@@ -114,7 +114,8 @@ const (
 	OverlapAllow   Overlap = "allow"   // run beside it
 )
 
-// OnHoliday says what becomes of a slot on a holiday. Empty is HolidaySkip.
+// OnHoliday says what becomes of a slot on a holiday. Empty is HolidaySkip, or
+// HolidayNext where the period is a whole day, week or month, which no other slot reports.
 type OnHoliday string
 
 // The ways to treat a holiday.

@@ -80,6 +80,9 @@ func (g *Group) calendarPeriod(s Slot) task.Period {
 	return task.Period{Start: earlier(start.at(0, g.Zone), last), End: last}
 }
 
+// IsWhole reports whether the period is a day, week or month that has ended.
+func (k PeriodKind) IsWhole() bool { return k.IsCalendar() && !k.isToDate() }
+
 func (k PeriodKind) isToDate() bool { return k == DayToDate || k == MonthToDate }
 
 // days returns the first day of the calendar period of a slot on d, and the

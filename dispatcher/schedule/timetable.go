@@ -24,6 +24,7 @@ type Timetable struct {
 	calendarName   string
 	onHoliday      OnHoliday
 	period         PeriodKind // set only where it decides how slots move
+	periodZone     *time.Location
 	startAt, endAt time.Time
 
 	series      series // the slots, when no day needs a look of its own

@@ -135,11 +135,28 @@ func TestPeriods(t *testing.T) {
 		{Schedule{When: at("9am"), Period: DayToDate}, "03-14 09:00", "03-14 00:00", "03-14 09:00", 0},
 		{Schedule{When: at("9am"), Period: MonthToDate}, "03-15 09:00", "03-01 00:00", "03-15 09:00", 0},
 		{Schedule{When: at("9am"), Period: PreviousDay, Calendar: "cn", OnHoliday: HolidayNext}, "10-08 09:00", "09-30 00:00", "10-08 00:00", 7},
+		{Schedule{When: at("9am", "1"), Period: PreviousMonth, Calendar: "cn"}, "10-08 09:00", "09-01 00:00", "10-01 00:00", 1},
+		{Schedule{When: at("9am"), Period: DayToDate, Calendar: "cn"}, "10-08 09:00", "10-08 00:00", "10-08 09:00", 0},
 		{Schedule{When: at("9am", "5"), Period: MonthToDate, Calendar: "cn", OnHoliday: HolidayNext}, "10-08 09:00", "10-01 00:00", "10-05 09:00", 1},
 	} {
 		got := groupOf(c.s, newYork).Slot(in2027(c.slot, newYork))
 		if !got.Period.Start.Equal(in2027(c.start, newYork)) || !got.Period.End.Equal(in2027(c.end, newYork)) || len(got.MovedFrom) != c.moved {
 			t.Errorf("%s at %s: got %v for %d moved, want %s to %s for %d", c.s.Period, c.slot, got.Period, len(got.MovedFrom), c.start, c.end, c.moved)
+		}
+	}
+}
+
+func TestASlotMovesBackOnlyIfItsPeriodHasEndedForTheTenant(t *testing.T) {
+	calendars := map[string]*Calendar{"cn": must(NewCalendar([]CalendarDay{{Date: in2027("06-02 00:00", shanghai)}}))}
+	// At 09:00 on 1 June in Shanghai, it is still May in New York.
+	for zone, want := range map[string]string{shanghai: "06-01 09:00", newYork: "06-03 09:00"} {
+		g := must(Compile(Input{Calendars: calendars, Tenants: []Tenant{{Name: "acme", Timezone: zone}}, Schedules: []Schedule{{
+			Name: "monthly", Job: "report", AllTenants: true, When: at("9am", "2"), Timezone: shanghai,
+			Period: PreviousMonth, Calendar: "cn", OnHoliday: HolidayPrevious,
+		}}})).Groups[0]
+		got := g.Slot(g.Timetable.Next(in2027("05-15 00:00", shanghai)))
+		if got.At.Format(short) != want || !got.Period.Start.Equal(in2027("05-01 00:00", zone)) || !got.Period.End.Equal(in2027("06-01 00:00", zone)) {
+			t.Errorf("%s: got %v at %s, want all of May at %s", zone, got.Period, got.At, want)
 		}
 	}
 }
