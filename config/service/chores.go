@@ -116,6 +116,22 @@ func (s *Service) relayOutbox(ctx context.Context) error {
 		return errors.New("outbox: the URL of its source has a parameter that is not valid")
 	}
 	defer pool.Close()
-	outbox.Relay{Outbox: box, DB: pool, Dispatcher: s.dispatcher, Logger: s.log}.Run(ctx)
+	outbox.Relay{Outbox: box, DB: pool, Dispatcher: s.dispatcher, Logger: s.log, Observe: s.alertOutbox}.Run(ctx)
 	return nil
+}
+
+func (s *Service) alertOutbox(t outbox.Trouble) {
+	c := alert.Condition{Key: alert.RuleOutbox.Key(), Resolved: "the outbox is moving again"}
+	switch {
+	case t.Interrupted != nil:
+		c.Severity, c.Summary, c.Details = alert.Critical, "the outbox cannot be relayed, so its tasks wait", []string{t.Interrupted.Error()}
+		c.Next = "Check the outbox's source and the store."
+	case t.Refused > 0:
+		c.Summary, c.Details = fmt.Sprintf("the outbox has rows that are refused (%d), so their tasks do not run", t.Refused), []string{t.Reason}
+		c.Next = "Read the column error of the table, then mend the cause or delete the rows."
+	default:
+		s.monitor.Clear(c.Key)
+		return
+	}
+	s.monitor.Raise(c)
 }

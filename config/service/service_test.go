@@ -83,6 +83,25 @@ jobs:
 	}
 }
 
+func TestRefusedOutboxRowAlertsUntilItIsGone(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t, orders)
+	s := start(t, newFile(t, `{sources: {main: {url: "%s"}}, outbox: {source: main}}`, db.url), quiet(t))
+	afterANotification := func(firing bool) func() bool {
+		return func() bool {
+			db.exec("notify weir_outbox")
+			return s.firing("outbox") == firing
+		}
+	}
+	s.await("the relay has made its table", func() bool {
+		_, err := db.Exec(t.Context(), `insert into weir_outbox (request) values ('{"job": "misspelt"}')`)
+		return err == nil
+	})
+	s.await("the alert fires", afterANotification(true))
+	db.exec("delete from weir_outbox")
+	s.await("the alert ends", afterANotification(false))
+}
+
 func TestScheduleThatLeavesTheFileStopsAndOneFromGoGoesOn(t *testing.T) {
 	t.Parallel()
 	o := quiet(t)

@@ -51,10 +51,11 @@ const (
 	RuleTenants  Rule = "tenants"
 	RuleCalendar Rule = "calendar"
 	RuleForecast Rule = "forecast"
+	RuleOutbox   Rule = "outbox"
 )
 
 var rules = []Rule{RuleDepth, RuleStore, RuleStoreFull, RuleStalled, RuleNotice, RuleFailed, RuleDeadline, RuleSchedule,
-	RuleLate, RuleBreaker, RuleStuck, RuleNoHandler, RuleReload, RuleTenants, RuleCalendar, RuleForecast}
+	RuleLate, RuleBreaker, RuleStuck, RuleNoHandler, RuleReload, RuleTenants, RuleCalendar, RuleForecast, RuleOutbox}
 
 // Key names the alert of r about a subject, such as depth/default.
 func (r Rule) Key(subject ...string) string {

@@ -136,6 +136,16 @@ func TestFiveHundredTenantsFailingGiveTwoMessagesThatNameTheCause(t *testing.T) 
 	})
 }
 
+func TestFailuresThatHistoryDropsAreCountedOnce(t *testing.T) {
+	live(t, func(t *testing.T, r *room, store *memstore.Store) {
+		s := serve(t, r, store, dispatcher.Settings{History: dispatcher.HistoryOptions{Max: 20}})
+		s.submit(t, 500, work{Fails: "boom"})
+		r.hears(t, 30*second, "prod: 480 failures that history has dropped, and 20 report tasks failed for good: boom")
+		s.submit(t, 3, work{Fails: "bang"})
+		r.hears(t, 30*second, "prod: 3 report tasks failed for good: bang")
+	})
+}
+
 func TestAStoreOutageIsToldWhileItLasts(t *testing.T) {
 	for why, cut := range map[string]func(*memstore.Store){
 		"connection refused": func(s *memstore.Store) { s.Fail(errors.New("connection refused")) },

@@ -34,9 +34,11 @@ const (
 // history when a message is due, so a restart loses none and repeats none.
 type failureCursor struct {
 	// Failures is the end of the last window that was announced.
-	Failures time.Time     `json:"failures"`
-	Digest   task.Duration `json:"digest,omitempty"`
-	Causes   []toldCause   `json:"causes,omitempty"`
+	Failures time.Time `json:"failures"`
+	// Total is how many tasks had failed by then, in history or not.
+	Total  int           `json:"total,omitempty"`
+	Digest task.Duration `json:"digest,omitempty"`
+	Causes []toldCause   `json:"causes,omitempty"`
 }
 
 // toldCause is a cause that is no longer news.
@@ -77,7 +79,7 @@ func (m *Monitor) watchFailures(ctx context.Context) {
 		if wall := now.Round(0); l.Failures.After(wall) { // the clock was set back, or the last leader's was ahead
 			l.Failures = wall.Add(-lookBack)
 		}
-		from := l.Failures
+		from, total := l.Failures, l.Total
 		if due.IsZero() {
 			l.Causes = slices.DeleteFunc(l.Causes, func(c toldCause) bool { return now.Sub(c.Last) > forgetCause })
 		}
@@ -90,12 +92,12 @@ func (m *Monitor) watchFailures(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, 10*callTimeout)
 		defer cancel()
 		until := now.Add(-lookBack)
-		causes, more, err := findCauses(ctx, m.source, from, until)
+		found, err := findCauses(ctx, m.source, from, until, total)
 		m.skipped(ctx, err)
 		if err == nil {
-			due = m.announceFailures(l, causes, until)
+			due = m.announceFailures(l, found, until)
 		}
-		if more || err != nil {
+		if found.more || err != nil {
 			due = now.Add(gather)
 		}
 		return max(time.Second, min(scanRest*time.Since(now), gather))
@@ -116,14 +118,33 @@ func failureCount(stats *task.Stats) int {
 	return n
 }
 
-// findCauses groups the tasks that failed in a window, largest group first, and says whether more have since.
-func findCauses(ctx context.Context, source Source, from, until time.Time) (causes []*cause, more bool, err error) {
+// failures is the tasks that failed in a window.
+type failures struct {
+	// causes has the largest first.
+	causes []*cause
+	// dropped counts those that have left history already, and so have no cause.
+	dropped int
+	// total is how many tasks had ever failed by the window's end; more says that some have since.
+	total int
+	more  bool
+}
+
+// findCauses groups the tasks that failed in a window, before which a total had.
+func findCauses(ctx context.Context, source Source, from, until time.Time, before int) (failures, error) {
+	stats, err := source.Stats(ctx)
+	if err != nil {
+		return failures{}, err
+	}
+	found, listed := failures{total: stats.Totals.Failed}, 0
 	byKey := map[string]*cause{}
 	err = each(ctx, source, task.Filter{States: []task.State{task.Failed}, EndedSince: from}, func(t task.Task) {
 		if !t.FinishedAt.Before(until) {
-			more = true
+			if found.more = true; !t.FinishedAt.After(stats.Time) {
+				found.total--
+			}
 			return
 		}
+		listed++
 		example, _, _ := strings.Cut(t.Error, "\n")
 		example = line(example)
 		key := RuleFailed.Key(t.Job, fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(normalize(example, t.Tenant)))))
@@ -138,8 +159,14 @@ func findCauses(ctx context.Context, source Source, from, until time.Time) (caus
 		c.include(t.FinishedAt, t.FinishedAt, 1)
 		c.tenants.add(t.Tenant, 1)
 	})
-	causes = slices.SortedFunc(maps.Values(byKey), func(a, b *cause) int { return cmp.Or(b.count-a.count, cmp.Compare(a.key, b.key)) })
-	return causes, more, err
+	found.causes = slices.SortedFunc(maps.Values(byKey), func(a, b *cause) int { return cmp.Or(b.count-a.count, cmp.Compare(a.key, b.key)) })
+	// A retry lowers the total, so this can fall short, and never exceeds what history has ever dropped.
+	everDropped := stats.Totals.Failed
+	for _, lane := range stats.Lanes {
+		everDropped -= lane.States.Failed
+	}
+	found.dropped = max(0, min(found.total-before-listed, everDropped))
+	return found, err
 }
 
 func (c *cause) include(first, last time.Time, n int) {
@@ -172,7 +199,8 @@ func normalize(text, tenant string) string {
 }
 
 // announceFailures tells the causes if one is new or a digest is due. Otherwise it returns when to look again.
-func (m *Monitor) announceFailures(l *lead, causes []*cause, until time.Time) (again time.Time) {
+func (m *Monitor) announceFailures(l *lead, found failures, until time.Time) (again time.Time) {
+	causes := found.causes
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.lead != l || len(causes) == 0 {
@@ -189,7 +217,7 @@ func (m *Monitor) announceFailures(l *lead, causes []*cause, until time.Time) (a
 		return next.Add(lookBack)
 	}
 	status := reminder
-	l.Failures, l.Digest = until, min(2*l.Digest, task.Duration(lastDigest))
+	l.Failures, l.Total, l.Digest = until, found.total, min(2*l.Digest, task.Duration(lastDigest))
 	if news {
 		status, l.Digest = firing, task.Duration(firstDigest)
 	}
@@ -212,6 +240,9 @@ func (m *Monitor) announceFailures(l *lead, causes []*cause, until time.Time) (a
 	}
 	for name, causes := range byChannel {
 		a := describeFailures(causes)
+		if found.dropped > 0 {
+			a.Summary = fmt.Sprintf("%s that history has dropped, and %s", count(found.dropped, "failure"), a.Summary)
+		}
 		a.status, a.until, a.to = status, now, []string{name}
 		m.postLocked(a)
 	}

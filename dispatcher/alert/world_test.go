@@ -77,6 +77,7 @@ func (w *world) Stats(context.Context) (stats task.Stats, err error) {
 		return stats, task.ErrUnavailable
 	}
 	stats = w.stats
+	stats.Time = time.Now()
 	stats.Lanes = slices.Clone(stats.Lanes) // tests change lanes in place, and replace the other lists
 	return stats, nil
 }

@@ -37,16 +37,30 @@ type Relay struct {
 	Dispatcher Dispatcher
 	// Logger is slog.Default() if nil.
 	Logger *slog.Logger
+	// Observe, if set, hears what is wrong, or the zero Trouble, every few seconds.
+	Observe func(Trouble)
+}
+
+// Trouble is why rows are not moving.
+type Trouble struct {
+	// Refused counts the rows that have been refused more than once, and Reason is the error of one.
+	Refused int
+	Reason  string
+	// Interrupted is the last error, once the relay has been unable to work for half a minute.
+	Interrupted error
 }
 
 // Run creates the table if it is missing, and moves rows until ctx ends. It logs
 // and outlasts an outage of the database or of the dispatcher's store.
 func (r Relay) Run(ctx context.Context) {
 	r.Logger = cmp.Or(r.Logger, slog.Default())
-	wait := minReconnect
+	if r.Observe == nil {
+		r.Observe = func(Trouble) {}
+	}
+	wait, worked := minReconnect, time.Now()
 	for {
 		began := time.Now()
-		err := r.listen(ctx)
+		err := r.listen(ctx, &worked)
 		if ctx.Err() != nil {
 			return
 		}
@@ -54,6 +68,9 @@ func (r Relay) Run(ctx context.Context) {
 			wait = minReconnect
 		}
 		r.Logger.Error("outbox relay interrupted", "table", r.Outbox.table, "error", err, "retry_in", wait)
+		if time.Since(worked) > passTimeout {
+			r.Observe(Trouble{Interrupted: err})
+		}
 		select {
 		case <-ctx.Done():
 			return
@@ -63,19 +80,26 @@ func (r Relay) Run(ctx context.Context) {
 	}
 }
 
-// listen moves rows over one connection, until something fails.
-func (r Relay) listen(ctx context.Context) error {
+// listen moves rows over one connection, until something fails. It notes when it last worked.
+func (r Relay) listen(ctx context.Context, worked *time.Time) error {
 	conn, err := r.connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(ctx)
+	var observed time.Time
 	for {
 		// The pass below sees every row that has been announced so far.
 		discardNotifications(conn)
 		idle, err := r.pass(ctx, conn)
 		if err != nil {
 			return err
+		}
+		if *worked = time.Now(); time.Since(observed) >= minBackoff {
+			if err := r.observe(ctx, conn); err != nil {
+				return err
+			}
+			observed = time.Now()
 		}
 		if idle <= 0 {
 			continue
@@ -88,6 +112,19 @@ func (r Relay) listen(ctx context.Context) error {
 			return fmt.Errorf("wait for rows: %w", err)
 		}
 	}
+}
+
+// observe reads the table, since another relay may have been the one to be refused.
+func (r Relay) observe(ctx context.Context, conn *pgx.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	var t Trouble
+	err := conn.QueryRow(ctx, `select count(*), coalesce(min(error), '') from `+r.Outbox.table+` where refusals > 1`).Scan(&t.Refused, &t.Reason)
+	if err != nil {
+		return fmt.Errorf("count refused rows: %w", err)
+	}
+	r.Observe(t)
+	return nil
 }
 
 func (r Relay) connect(ctx context.Context) (*pgx.Conn, error) {
