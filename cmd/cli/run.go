@@ -31,12 +31,19 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if trial.Out == "-" {
+				trial.Print = a.out.Copy
+			}
 			options := a.Service
 			options.Logger, trial.Job = a.logger("error", "text"), args[0]
 			tried, err := service.RunJob(cmd.Context(), c, options, trial)
 			if errors.Is(err, task.ErrUnknownJob) {
 				return fmt.Errorf("%w%s", err, suggest(trial.Job, a.configuredNames(task.ScopeJob)))
 			} else if tried.Task.ID.IsZero() {
+				return err
+			}
+			if trial.Print != nil {
+				a.printTrial(tried)
 				return err
 			}
 			return errors.Join(err, a.show(tried, func() { a.printTried(tried) }))
@@ -48,13 +55,13 @@ func (a *app) runCommand() *cobra.Command {
 	flags.StringVar(&trial.Tenant, "tenant", "", "the `name` of the tenant to run it for")
 	flags.StringVar(&trial.Slot, "slot", "", "the `time` or date of the slot, in the tenant's zone (default the latest)")
 	flags.StringVar(&trial.Schedule, "schedule", "", "the `name` of the schedule that gives the period, if several run the job")
-	flags.StringVar(&trial.Out, "out", "", "the file or folder `path` for a report (default the current folder)")
+	flags.StringVar(&trial.Out, "out", "", "the file or folder `path` for a report, or - to print it (default the current folder)")
 	payloadFlag(cmd, &payload, "the payload")
 	return cmd
 }
 
-// printTried leaves only the paths of the files, or else the result, on standard output.
-func (a *app) printTried(tried service.Tried) {
+// printTrial says on standard error how the run went.
+func (a *app) printTrial(tried service.Tried) {
 	if !tried.PeriodEnd.IsZero() {
 		a.err.Linef("Period %s to %s.", tried.PeriodStart.Format(time.RFC3339), tried.PeriodEnd.Format(time.RFC3339))
 	}
@@ -64,6 +71,11 @@ func (a *app) printTried(tried service.Tried) {
 	if t := tried.Task; t.State == task.Succeeded {
 		a.err.Linef("%s succeeded in %s.", t.Job, rough(t.FinishedAt.Sub(t.StartedAt)))
 	}
+}
+
+// printTried leaves only the paths of the files, or else the result, on standard output.
+func (a *app) printTried(tried service.Tried) {
+	a.printTrial(tried)
 	for _, path := range tried.Files {
 		a.out.Linef("%s", path)
 	}

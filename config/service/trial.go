@@ -33,6 +33,8 @@ type Trial struct {
 	Payload  json.RawMessage
 	// Out is the file or the folder for a report. Empty is the working directory.
 	Out string
+	// Print, if set, gets the report in place of Out.
+	Print func(io.Reader) error
 }
 
 // Tried is what came of a Trial.
@@ -89,7 +91,7 @@ func RunJob(ctx context.Context, c *config.Config, o Options, trial Trial) (Trie
 	tried := Tried{Files: []string{}, Schedule: when.schedule, Slot: when.slot, PeriodStart: when.period.Start, PeriodEnd: when.period.End}
 	err = tried.run(ctx, d, c, task.Request{Job: trial.Job, Tenant: trial.Tenant, Payload: when.payload, Jitter: new(task.Duration(0))})
 	if err == nil {
-		err = tried.collect(ctx, d, c, parts.Files, trial.Out)
+		err = tried.collect(ctx, d, c, parts.Files, trial)
 	}
 	return tried, cmp.Or(engine.end(), err)
 }
@@ -131,7 +133,7 @@ func (t *Tried) run(ctx context.Context, d *dispatcher.Dispatcher, c *config.Con
 }
 
 // collect copies the reports out of the scratch store.
-func (t *Tried) collect(ctx context.Context, d *dispatcher.Dispatcher, c *config.Config, store *files.Store, out string) error {
+func (t *Tried) collect(ctx context.Context, d *dispatcher.Dispatcher, c *config.Config, store *files.Store, trial Trial) error {
 	page, err := d.List(ctx, task.Query{Limit: task.MaxBatch, Bodies: true})
 	if err != nil {
 		return err
@@ -143,6 +145,10 @@ func (t *Tried) collect(ctx context.Context, d *dispatcher.Dispatcher, c *config
 			made = append(made, result)
 		}
 	}
+	if trial.Print != nil {
+		return printOut(ctx, store, made, trial.Print)
+	}
+	out := trial.Out
 	info, err := os.Stat(out)
 	isFolder := out == "" || len(made) > 1 || err == nil && info.IsDir() || os.IsPathSeparator(out[len(out)-1])
 	for i, result := range made {
@@ -158,6 +164,18 @@ func (t *Tried) collect(ctx context.Context, d *dispatcher.Dispatcher, c *config
 		t.Files = append(t.Files, path)
 	}
 	return nil
+}
+
+func printOut(ctx context.Context, store *files.Store, made []report.Result, to func(io.Reader) error) error {
+	if len(made) != 1 {
+		return fmt.Errorf("the job made %d reports, and only one can be printed", len(made))
+	}
+	from, err := store.Open(ctx, made[0].File)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	return to(from)
 }
 
 func copyOut(ctx context.Context, store *files.Store, key, path string) error {
