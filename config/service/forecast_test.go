@@ -29,6 +29,7 @@ tenants:
 }
 
 func TestAMissIsAnnouncedBeforeItsSlotAndClearedByMoreCapacity(t *testing.T) {
+	t.Parallel()
 	path := newFile(t, "%s", crowd("capacity: 1", "1h"))
 	s := start(t, path, quiet(t))
 	made, err := s.Dispatcher().RunSchedule(t.Context(), "daily", task.Trigger{Tenant: "t0"})

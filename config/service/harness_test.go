@@ -3,6 +3,7 @@ package service_test
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
@@ -31,6 +32,10 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	defer postgres.Close()
+	// These tests mostly wait, so more of them can run at once than there are cores. A flag still overrides this.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
 	m.Run()
 }
 

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -90,25 +89,8 @@ func TestLocalFileLife(t *testing.T) {
 }
 
 func startS3(t *testing.T) Options {
-	server := testserver.New(t, testserver.Spec{
-		Program: "weed",
-		Ready:   "Start Seaweed S3 API Server",
-		Args: func(s *testserver.Server) ([]string, error) {
-			args := []string{"-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
-				"-master.volumeSizeLimitMB=16", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
-				"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.port=" + strconv.Itoa(s.Port())}
-			for _, flag := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-				port, err := testserver.FreePort()
-				if err != nil {
-					return nil, err
-				}
-				args = append(args, fmt.Sprintf("-%s=%d", flag, port))
-			}
-			const logins = `{"identities": [{"name": "test", "credentials": [{"accessKey": "key", "secretKey": "sesame"}], "actions": ["Admin"]}]}`
-			return args, os.WriteFile(filepath.Join(s.Dir(), "s3.json"), []byte(logins), 0o600)
-		},
-	})
-	return Options{Dir: t.TempDir(), URL: "s3://reports/weir/", Endpoint: "http://" + server.Addr(), AccessKey: "key", SecretKey: "sesame"}
+	return Options{Dir: t.TempDir(), URL: "s3://reports/weir/", Endpoint: "http://" + testserver.NewS3(t).Addr(),
+		AccessKey: testserver.S3AccessKey, SecretKey: testserver.S3SecretKey}
 }
 
 func TestS3FileLife(t *testing.T) {
