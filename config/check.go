@@ -63,6 +63,7 @@ func (l *loader) finish() (*Config, error) {
 	l.report(nil, assembly.Settings.Validate())
 	l.report(nil, err)
 
+	l.checkParams()
 	blamed := map[string]bool{}
 	for r := range l.refusals(parts, assembly) {
 		// One tenant is enough to show what is wrong with a job.

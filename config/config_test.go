@@ -286,6 +286,46 @@ schedules: {s: {job: j, every: 1h, tenants: all}}
 	}
 }
 
+func TestWhatWouldGoWrongAtASlotIsAWarning(t *testing.T) {
+	c := mustLoad(t, `timezone: UTC
+channels: {mail: {type: mail, host: localhost, from: a@b.example}}
+sources: {main: {url: "sqlite:shop.db"}}
+calendars: {cn: {csv: cn.csv}}
+tenants: {acme: {params: {recipients: a@b.example}}, globex: {}}
+jobs:
+  hook: {type: http, url: "http://localhost/{tenant}/{payload.id}/{regoin}"}
+  orders:
+    {type: report, source: main, query: select @tenant, deliver: [{channel: mail, to: "{recipients}", subject: "{rows} of {date}"}]}
+schedules:
+  a: {job: hook, every: 1h}
+  b: {job: orders, tenants: all, at: "9:00", period: previous_day, calendar: cn, on_holiday: skip}
+`, "cn.csv", "2099-05-01,holiday")
+	wanted := []string{"{regoin} has no value in 1 of the 1", "{recipients} has no value in 1 of the 2 tasks of schedule b, which will fail on it; give that param to globex",
+		"the previous_day of a slot on a holiday will never be reported"}
+	if len(c.Warnings) != len(wanted) {
+		t.Fatalf("got %v", c.Warnings)
+	}
+	for i, want := range wanted {
+		wantError(t, c.Warnings[i], want)
+	}
+}
+
+func TestAParamMayBeAList(t *testing.T) {
+	c := mustLoad(t, "tenants: {acme: {params: {recipients: [a@b.example, 007]}}}")
+	if got, want := c.AllTenants()[0].Params["recipients"], `["a@b.example","007"]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestZeroIsNoWaitAndNeverTheDefault(t *testing.T) {
+	c := mustLoad(t, "shutdown_grace: 0s\njobs: {j: {retry: {backoff: 0s, max_backoff: 0}}}")
+	if retry := c.Settings().Jobs["j"].Retry; c.ShutdownGrace != 1 || retry.Backoff != 1 || retry.MaxBackoff != 1 {
+		t.Errorf("got a grace of %s and %+v", c.ShutdownGrace, retry)
+	}
+	_, err := load(t, "jobs: {j: {max_running: 0}}")
+	wantError(t, err, "for no limit")
+}
+
 func TestReloadRefusesWhatItCannotApply(t *testing.T) {
 	c := mustLoad(t, "tokens: [{token: a, role: admin}]")
 	for text, want := range map[string]string{

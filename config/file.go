@@ -24,7 +24,7 @@ type File struct {
 	Store         task.Secret   `yaml:"store" doc:"A Redis URL. Left out: the embedded store."`
 	Namespace     string        `yaml:"namespace" doc:"The prefix of the Redis keys. Default weir."`
 	Timezone      string        `yaml:"timezone" doc:"The IANA time zone of whatever names none of its own."`
-	ShutdownGrace time.Duration `yaml:"shutdown_grace" doc:"How long running tasks get to end at a shutdown. Default 25s."`
+	ShutdownGrace time.Duration `yaml:"shutdown_grace" zero:"least" doc:"How long running tasks get to end at a shutdown. Default 25s."`
 	OrphanAfter   time.Duration `yaml:"orphan_after" doc:"How long a replica may be silent before its tasks run elsewhere. Default 30s."`
 	Replica       Replica       `yaml:"replica" doc:"This process's part among those that share the store."`
 	Files         Files         `yaml:"files" doc:"Where report files are kept, and for how long."`

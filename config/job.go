@@ -81,8 +81,8 @@ type Job struct {
 // Retry is a job's "retry".
 type Retry struct {
 	Attempts    int           `yaml:"attempts" doc:"The most starts; 1 runs a task at most once. Default 5."`
-	Backoff     time.Duration `yaml:"backoff" doc:"The first wait, which then doubles. Default 10s."`
-	MaxBackoff  time.Duration `yaml:"max_backoff" doc:"The longest wait. Default 10m."`
+	Backoff     time.Duration `yaml:"backoff" zero:"least" doc:"The first wait, which then doubles. Default 10s."`
+	MaxBackoff  time.Duration `yaml:"max_backoff" zero:"least" doc:"The longest wait. Default 10m."`
 	GiveUpAfter time.Duration `yaml:"give_up_after" doc:"How long a task waits for an unavailable downstream. Default 24h."`
 }
 

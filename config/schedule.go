@@ -25,7 +25,7 @@ type Schedule struct {
 	Period    schedule.PeriodKind `yaml:"period" enum:"since_last,previous_day,previous_week,previous_month,day_to_date,month_to_date" doc:"The span that a task covers. Default since_last."`
 	Deadline  time.Duration       `yaml:"deadline" doc:"Alerts when a run will not end this long after its slot."`
 	Calendar  string              `yaml:"calendar" doc:"Its holidays. Left out: each tenant's."`
-	OnHoliday schedule.OnHoliday  `yaml:"on_holiday" enum:"skip,next,previous" doc:"What becomes of a slot on a holiday. Default skip."`
+	OnHoliday schedule.OnHoliday  `yaml:"on_holiday" enum:"skip,next,previous" doc:"What becomes of a slot on a holiday. Default skip, or next with a previous_ period."`
 	OnFull    task.OnFull         `yaml:"on_full" enum:"overflow,reject" doc:"What becomes of a task whose lane is at max_depth. Default overflow."`
 	CatchUp   schedule.CatchUp    `yaml:"catch_up" enum:"once,all,skip" doc:"What becomes of missed slots. Default once, or all with a calendar period."`
 	Overlap   schedule.Overlap    `yaml:"overlap" enum:"queue,skip,replace,allow" doc:"What a slot does while the run before has not ended. Default queue."`
@@ -55,6 +55,9 @@ func (l *loader) readSchedules() {
 			l.doc.Report(at.With("tenants"), `for every tenant, write "tenants: all" without brackets`)
 		case s.Tenants != nil && len(s.Tenants) == 0:
 			l.doc.Report(at.With("tenants"), "the list is empty; leave it out for one task with no tenant")
+		}
+		if s.OnHoliday == schedule.HolidaySkip && s.Period.IsWhole() {
+			l.warn(at.With("on_holiday"), "the %s of a slot on a holiday will never be reported; with next, the following working day reports it", s.Period)
 		}
 		var err error
 		zone := cmp.Or(s.Timezone, l.Timezone)

@@ -19,7 +19,7 @@ type Tenant struct {
 	MaxRunning int                 `json:"max_running,omitempty" yaml:"max_running" doc:"The most tasks that it may run at once."`
 	Schema     string              `json:"schema,omitempty" yaml:"schema" doc:"The PostgreSQL schema that holds its data."`
 	Source     Source              `json:"source,omitempty" yaml:"source" doc:"The name or URL of the source that holds its data, in place of a job's own."`
-	Params     map[string]string   `json:"params" yaml:"params" doc:"Values for @name in queries and {name} in templates."`
+	Params     map[string]string   `json:"params" yaml:"params" list:"json" doc:"Values for @name in queries and {name} in templates. A list becomes JSON text."`
 	Schedules  map[string]Override `json:"schedules,omitempty" yaml:"schedules" doc:"Its changes to schedules, by name."`
 }
 

@@ -36,6 +36,13 @@ type Target struct {
 	Body    string `json:"body,omitempty"`
 }
 
+// Params lists the placeholders that a delivery does not fill in itself.
+func (t Target) Params() []string {
+	return slices.DeleteFunc(template.NamesIn(t.To, t.Subject, t.Body), func(name string) bool {
+		return name == "status" || name == "filename" || name == "rows"
+	})
+}
+
 // Notice tells a tenant how a task ended.
 type Notice struct {
 	Target

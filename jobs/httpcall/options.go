@@ -120,3 +120,15 @@ func compile(o Options) (*call, error) {
 
 // errBrace stands in for the template's own error, which would quote a secret.
 var errBrace = errors.New("a placeholder lacks its closing brace")
+
+// Params lists the placeholders that neither the payload nor a predecessor fills in.
+func (o Options) Params() []string {
+	texts := []string{o.URL.Reveal()}
+	for _, value := range o.Headers {
+		texts = append(texts, value.Reveal())
+	}
+	if o.Body != nil {
+		texts = append(texts, *o.Body)
+	}
+	return slices.DeleteFunc(template.NamesIn(texts...), isData)
+}

@@ -61,6 +61,17 @@ func (t Template) Names() []string {
 	return names
 }
 
+// NamesIn returns the names in those of the texts that can be parsed.
+func NamesIn(texts ...string) []string {
+	var names []string
+	for _, text := range texts {
+		if t, err := Parse(text); err == nil {
+			names = append(names, t.Names()...)
+		}
+	}
+	return names
+}
+
 // Check refuses a placeholder that is neither built in nor among known, which
 // lists the tenants' params and the caller's extra names.
 func (t Template) Check(known ...string) error {

@@ -45,6 +45,8 @@ func (d *Document) decode(node *yaml.Node, path Path, into reflect.Value, rules 
 		}
 		into.Set(reflect.New(t.Elem()))
 		d.decode(node, path, into.Elem(), rules)
+	case t.Kind() == reflect.String && rules.listAsJSON && node.Kind == yaml.SequenceNode:
+		into.SetString(string(d.appendJSON(nil, node, path)))
 	case isText(t):
 		d.scalar(node, path, into, rules)
 	case t.Kind() == reflect.Struct:
@@ -54,7 +56,7 @@ func (d *Document) decode(node *yaml.Node, path Path, into reflect.Value, rules 
 		into.Set(reflect.MakeMapWithSize(t, len(entries)))
 		for _, e := range entries {
 			value := reflect.New(t.Elem()).Elem()
-			d.decode(e.value, append(path, e.key.Value), value, field{})
+			d.decode(e.value, append(path, e.key.Value), value, rules)
 			into.SetMapIndex(reflect.ValueOf(e.key.Value), value)
 		}
 	case t.Kind() == reflect.Slice:
@@ -190,7 +192,7 @@ func (d *Document) scalar(node *yaml.Node, path Path, into reflect.Value, rules 
 	}
 }
 
-var errNotPositive = errors.New("must be above 0; leave it out for the default")
+var errNotPositive = errors.New("must be above 0; leave it out for the default, or for no limit if there is none")
 
 func set(into reflect.Value, text string, rules field) error {
 	word := strings.TrimSpace(text)
@@ -231,7 +233,11 @@ func set(into reflect.Value, text string, rules field) error {
 		}
 		into.SetFloat(n)
 	}
-	if into.IsZero() && !rules.zeroOK {
+	switch {
+	case !into.IsZero() || rules.zero == "ok":
+	case rules.zero == "least":
+		into.SetInt(1) // the packages take zero for their default
+	default:
 		return errNotPositive
 	}
 	return nil

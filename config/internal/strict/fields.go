@@ -25,7 +25,10 @@ type field struct {
 	index    []int
 	enum     []string
 	only     []string // the types that it applies to; nil for all
-	zeroOK   bool
+	// zero is "ok" where 0 is the default, and "least" where it stands for no wait at all.
+	zero string
+	// listAsJSON lets a list stand where text is expected.
+	listAsJSON bool
 }
 
 var fieldCache sync.Map // reflect.Type to []field
@@ -44,7 +47,8 @@ func fieldsOf(t reflect.Type) []field {
 	for _, f := range reflect.VisibleFields(t) {
 		if key := f.Tag.Get("yaml"); key != "" {
 			fields = append(fields, field{key: key, doc: f.Tag.Get("doc"), index: f.Index,
-				enum: list(f.Tag.Get("enum")), only: list(f.Tag.Get("for")), zeroOK: f.Tag.Get("zero") == "ok"})
+				enum: list(f.Tag.Get("enum")), only: list(f.Tag.Get("for")), zero: f.Tag.Get("zero"),
+				listAsJSON: f.Tag.Get("list") == "json"})
 		}
 	}
 	fieldCache.Store(t, fields)

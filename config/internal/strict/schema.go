@@ -45,10 +45,12 @@ func schemaOf(t reflect.Type, rules field) *schema {
 		return &schema{AnyOf: []*schema{{Enum: rules.enum}, {Type: []string{"string"}, Pattern: `[A-Z]|` + variablePattern}}}
 	case t == durationType:
 		return &schema{Type: []string{"string", "integer"}, Pattern: `^\d|` + variablePattern}
+	case t.Kind() == reflect.String && rules.listAsJSON:
+		return &schema{Type: []string{"string", "number", "boolean", "null", "array"}}
 	case isText(t) || t.Kind() == reflect.String:
 		return &schema{Type: []string{"string", "number", "boolean", "null"}}
 	case t.Kind() == reflect.Map:
-		value, _ := json.Marshal(schemaOf(t.Elem(), field{})) // a schema always encodes
+		value, _ := json.Marshal(schemaOf(t.Elem(), rules)) // a schema always encodes
 		return &schema{Type: []string{"object", "null"}, Additional: value}
 	case t.Kind() == reflect.Struct:
 		return objectSchema(t)
