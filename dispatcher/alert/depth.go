@@ -87,7 +87,11 @@ func (w laneWatch) describe(stats *task.Stats, lane task.LaneStats, full bool) C
 		Next:     "if what its jobs lean on has room, resize the lane; if one tenant floods it, cancel that tenant's tasks.",
 		Resolved: fmt.Sprintf("lane %s is back to a normal depth", lane.Name),
 	}
+	// The alert outlasts its peak. A full lane hovers just under its limit, hence the margin.
+	eased := lane.Depth*10 < lane.MaxDepth*9
 	switch {
+	case full && eased:
+		c.Summary = fmt.Sprintf("lane %s was full, and has room again", lane.Name)
 	case full && w.rejected > 0:
 		c.Summary = fmt.Sprintf("lane %s is full and is rejecting new tasks", lane.Name)
 	case full:

@@ -49,7 +49,7 @@ func TestAFloodBetweenTwoLooksIsNotMissed(t *testing.T) {
 	scripted(t, func(t *testing.T, w *world, r *room) {
 		watch(t, w, r.options)
 		w.set(func() { l := &w.stats.Lanes[0]; l.TimesHigh, l.TimesFull, l.Rejections = 1, 1, 26 })
-		r.hears(t, 10*second, "is full … 26 rejected", "RESOLVED")
+		r.hears(t, 10*second, "was full, and has room again … 26 rejected", "RESOLVED")
 		w.set(func() { w.stats.Lanes[1].TimesHigh = 1 })
 		r.hears(t, 10*second, "lane core has reached 80%", "RESOLVED")
 	})

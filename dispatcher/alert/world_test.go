@@ -46,7 +46,12 @@ func (w *world) set(change func()) {
 	change()
 }
 
-func (w *world) press(lane int, p task.Pressure) { w.set(func() { w.stats.Lanes[lane].Pressure = p }) }
+func (w *world) press(lane int, p task.Pressure) {
+	w.set(func() {
+		l := &w.stats.Lanes[lane]
+		l.Pressure, l.Depth = p, map[task.Pressure]int{task.PressureHigh: l.MaxDepth * 4 / 5, task.PressureFull: l.MaxDepth}[p]
+	})
+}
 
 func (w *world) storeUp(up bool) {
 	w.set(func() {
