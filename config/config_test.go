@@ -104,7 +104,9 @@ schedules:
 	s := c.Settings()
 	equal(t, task.LaneOptions{Capacity: 8, MaxCapacity: 9, MaxDepth: 20, MaxTasks: 30, MaxBytes: 1 << 20, StarveAfter: time.Minute}, s.Lanes["bulk"])
 	equal(t, task.HistoryOptions{Keep: 48 * time.Hour, Max: 1000}, s.History)
-	equal(t, map[string]task.DownstreamOptions{"main": {}, "ai": {Rate: task.Rate{Count: 1, Per: 3 * time.Second}, MaxRunning: 4}}, s.Downstreams)
+	equal(t, map[string]task.DownstreamOptions{
+		"main": {}, "hook": {PerTenant: true}, "ai": {Rate: task.Rate{Count: 1, Per: 3 * time.Second}, MaxRunning: 4},
+	}, s.Downstreams)
 	invoice := task.JobOptions{
 		Lane: "bulk", Priority: task.High, Weight: 2, Timeout: time.Minute, MaxRunning: 5, TenantSubmit: true, Window: "22:00-06:00",
 		Retry: task.RetryPolicy{Attempts: 3, Backoff: time.Second, MaxBackoff: 2 * time.Second, GiveUpAfter: time.Hour},

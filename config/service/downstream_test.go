@@ -53,6 +53,26 @@ tenants: {dead: {params: {hook: "%s"}}, a: {params: {hook: "%s"}}, b: {params: {
 	}
 }
 
+func TestSeveralDeadEndpointsOpenNoBreakerOnTheRest(t *testing.T) {
+	t.Parallel()
+	dead := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	t.Cleanup(dead.Close)
+	alive := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(alive.Close)
+	s := start(t, newFile(t, `
+jobs: {hook: {type: http, url: "{hook}"}}
+tenants: {x: {params: {hook: "%s"}}, y: {params: {hook: "%[1]s"}}, a: {params: {hook: "%s"}}}
+`, dead.URL, alive.URL), quiet(t))
+	for i, tenant := range []string{"x", "y", "a"} {
+		_, err := s.Dispatcher().Submit(t.Context(), task.Request{Job: "hook", Tenant: tenant})
+		must(t, err)
+		s.await(tenant+" has been tried", func() bool { return len(s.tasks(task.Filter{States: []task.State{task.Retrying, task.Succeeded}})) > i })
+	}
+}
+
 func TestReportInS3IsAttachedOrLinked(t *testing.T) {
 	t.Parallel()
 	db, s3, mail, chat := newDatabase(t, orders), testserver.NewS3(t), notifytest.NewMail(t), notifytest.NewChat(notify.Webhook)

@@ -86,6 +86,9 @@ type RetryPolicy struct {
 type DownstreamOptions struct {
 	Rate       Rate
 	MaxRunning int
+	// PerTenant says that each tenant reaches a server of its own, so that
+	// complaints slow only those who make them, however many they are.
+	PerTenant bool
 }
 
 // HistoryOptions bounds the ended tasks that are kept. Successes are dropped

@@ -153,7 +153,7 @@ func (c *Core) complain(t *Task, cause string, wait time.Duration) {
 	if t.run.ordinal == 0 {
 		return
 	}
-	if owner.failsAlone(d) {
+	if owner.failsAlone(d) || d.PerTenant && owner.name != "" {
 		c.cut(c.throttle(d, t.lane, owner), t, cause, wait)
 		return
 	}
