@@ -2,6 +2,7 @@ package task
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -26,6 +27,12 @@ const (
 	Reject   OnFull = "reject"
 	Overflow OnFull = "overflow"
 )
+
+// UnmarshalText ignores letter case, as a priority does.
+func (o *OnFull) UnmarshalText(text []byte) error {
+	*o = OnFull(strings.ToLower(string(text)))
+	return nil
+}
 
 // Request asks for a task. Only Job is needed; a zero field takes the job's setting.
 type Request struct {
