@@ -225,7 +225,15 @@ func (d *Dispatcher) fetch(ctx context.Context, space store.Space, keys [][]byte
 
 // Remember stores up to 1 MiB under a key, for a part that runs beside the dispatcher. An empty value forgets the key.
 func (d *Dispatcher) Remember(ctx context.Context, key string, value []byte) error {
-	m := &core.Memo{Key: key, Set: true, Value: append([]byte(nil), value...)}
+	return d.remember(ctx, &core.Memo{Key: key, Set: true, Value: append([]byte(nil), value...)})
+}
+
+// RememberIf is Remember, but fails with ErrConflict unless the key still holds old.
+func (d *Dispatcher) RememberIf(ctx context.Context, key string, old, value []byte) error {
+	return d.remember(ctx, &core.Memo{Key: key, Set: true, Value: append([]byte(nil), value...), Swap: true, Old: append([]byte(nil), old...)})
+}
+
+func (d *Dispatcher) remember(ctx context.Context, m *core.Memo) error {
 	if err := d.call(ctx, m, repeatable); err != nil {
 		return err
 	}

@@ -146,6 +146,26 @@ func TestFailuresThatHistoryDropsAreCountedOnce(t *testing.T) {
 	})
 }
 
+func TestSilencesSetAtOnceBySeveralMonitorsAreAllKept(t *testing.T) {
+	live(t, func(t *testing.T, r *room, store *memstore.Store) {
+		s := serve(t, r, store, dispatcher.Settings{})
+		var setting sync.WaitGroup
+		for i := range 20 {
+			m, _ := watch(t, s.Dispatcher, r.options)
+			setting.Go(func() {
+				if _, err := m.Silence(t.Context(), fmt.Sprint("failed/job", i), task.Terms{}); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		setting.Wait()
+		m, _ := watch(t, s.Dispatcher, r.options)
+		if list, err := m.Silences(t.Context()); len(list) != 20 {
+			t.Errorf("%d of 20 silences are kept, %v", len(list), err)
+		}
+	})
+}
+
 func TestAStoreOutageIsToldWhileItLasts(t *testing.T) {
 	for why, cut := range map[string]func(*memstore.Store){
 		"connection refused": func(s *memstore.Store) { s.Fail(errors.New("connection refused")) },

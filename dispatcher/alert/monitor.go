@@ -34,6 +34,7 @@ type Source interface {
 	List(ctx context.Context, q task.Query) (task.Page, error)
 	Schedules(ctx context.Context) ([]task.ScheduleStats, error)
 	Remember(ctx context.Context, key string, value []byte) error
+	RememberIf(ctx context.Context, key string, old, value []byte) error
 	Recall(ctx context.Context, key string) ([]byte, error)
 }
 
@@ -247,7 +248,7 @@ func (m *Monitor) Active(ctx context.Context) ([]Alert, error) {
 	var stored state
 	if l, _ := m.leading(); l == nil && m.source.Health().Store.Reachable {
 		var err error
-		if stored, err = recall[state](ctx, m, stateKey); err == nil {
+		if stored, _, err = recall[state](ctx, m, stateKey); err == nil {
 			_, err = m.Silences(ctx)
 		}
 		if err != nil {

@@ -3,6 +3,7 @@ package alert
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -99,7 +100,16 @@ func (m *Monitor) editSilences(ctx context.Context, edit func(silences) (silence
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	list, err := recall[silences](ctx, m, silencesKey)
+	for {
+		if list, err := m.tryEditSilences(ctx, edit); !errors.Is(err, task.ErrConflict) {
+			return list, err
+		}
+	}
+}
+
+// tryEditSilences fails with task.ErrConflict if another replica changed them meanwhile.
+func (m *Monitor) tryEditSilences(ctx context.Context, edit func(silences) (silences, error)) (silences, error) {
+	list, old, err := recall[silences](ctx, m, silencesKey)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +119,7 @@ func (m *Monitor) editSilences(ctx context.Context, edit func(silences) (silence
 			return nil, err
 		}
 		data, _ := json.Marshal(list) // plain data always encodes
-		if err := m.source.Remember(ctx, silencesKey, data); err != nil {
+		if err := m.source.RememberIf(ctx, silencesKey, old, data); err != nil {
 			return nil, fmt.Errorf("store the silences: %w", err)
 		}
 	}

@@ -40,22 +40,22 @@ type lead struct {
 	stats atomic.Pointer[task.Stats]
 }
 
-// recall reads a stored value. One that is missing or damaged reads as zero,
+// recall reads a stored value, and its bytes. One that is missing or damaged reads as zero,
 // since to stop alerting over it would be worse than to repeat an alert.
-func recall[T state | silences](ctx context.Context, m *Monitor, key string) (T, error) {
+func recall[T state | silences](ctx context.Context, m *Monitor, key string) (T, []byte, error) {
 	var value, zero T
 	data, err := m.source.Recall(ctx, key)
 	if err != nil {
-		return zero, fmt.Errorf("read the stored %s: %w", key, err)
+		return zero, nil, fmt.Errorf("read the stored %s: %w", key, err)
 	}
 	if len(data) == 0 {
-		return zero, nil
+		return zero, nil, nil
 	}
 	if err := json.Unmarshal(data, &value); err != nil {
 		m.log.Error("stored alert state is unreadable", "key", key, "error", err)
-		return zero, nil
+		return zero, data, nil
 	}
-	return value, nil
+	return value, data, nil
 }
 
 // follow takes up or gives up the lead as the dispatcher does, and returns it.
@@ -78,7 +78,7 @@ func (m *Monitor) follow(ctx context.Context, started time.Time) *lead {
 }
 
 func (m *Monitor) takeLead(ctx context.Context, started time.Time) *lead {
-	stored, err := recall[state](ctx, m, stateKey)
+	stored, _, err := recall[state](ctx, m, stateKey)
 	if err == nil {
 		_, err = m.Silences(ctx)
 	}

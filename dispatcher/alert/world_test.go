@@ -120,6 +120,10 @@ func (w *world) Remember(_ context.Context, key string, value []byte) error {
 	return nil
 }
 
+func (w *world) RememberIf(ctx context.Context, key string, _, value []byte) error {
+	return w.Remember(ctx, key, value)
+}
+
 func (w *world) Recall(_ context.Context, key string) (value []byte, _ error) {
 	w.set(func() { value = w.memory[key] })
 	return value, nil

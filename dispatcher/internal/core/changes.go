@@ -2,6 +2,7 @@ package core
 
 import (
 	"math"
+	"slices"
 
 	"github.com/weir/weir/dispatcher/task"
 )
@@ -247,7 +248,10 @@ type Memo struct {
 	// Set stores Value, or forgets the key if that is empty. Without Set, Value is the answer.
 	Set   bool
 	Value []byte
-	Err   *task.Error
+	// Swap sets only if the key still holds Old, or holds Value already.
+	Swap bool
+	Old  []byte
+	Err  *task.Error
 }
 
 func (m *Memo) apply(c *Core) bool {
@@ -255,6 +259,8 @@ func (m *Memo) apply(c *Core) bool {
 	switch {
 	case !m.Set:
 		m.Value = c.memos[m.Key]
+	case m.Swap && !slices.Equal(c.memos[m.Key], m.Old) && !slices.Equal(c.memos[m.Key], m.Value):
+		m.Err = task.Errorf(task.ErrConflict, "the value of %.80q has changed", m.Key)
 	case len(m.Value) == 0:
 		delete(c.memos, m.Key)
 		put(&c.pending.memos, m.Key, nil)
