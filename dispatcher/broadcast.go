@@ -16,7 +16,7 @@ import (
 func broadcast(handler Handler) Handler {
 	return func(ctx context.Context, run *Run[json.RawMessage]) error {
 		switch {
-		case run.assignment.Flags&core.Pinned != 0:
+		case run.spec.Flags&core.Pinned != 0:
 			return handler(ctx, run)
 		case run.Children.Total > 0:
 			return concludeBroadcast(ctx, run.Execution)
@@ -33,7 +33,7 @@ func broadcast(handler Handler) Handler {
 		run.pinsChildren = true
 		for _, replica := range stats.Replicas {
 			if !replica.Stopping && slices.Contains(replica.Jobs, run.Job) {
-				if _, err := run.Spawn(run.Job, run.Payload, Step(replica.ID), Weight(int(run.assignment.Weight))); err != nil {
+				if _, err := run.Spawn(run.Job, run.Payload, Step(replica.ID), Weight(int(run.spec.Weight))); err != nil {
 					return err
 				}
 			}

@@ -57,13 +57,13 @@ type Execution struct {
 	Log *slog.Logger
 
 	pool       *pool
-	assignment core.Assignment
+	spec       *core.Spec
+	timeout    time.Duration
 	raw        Run[json.RawMessage]
 	logger     slog.Logger
 	logHandler logHandler
-	finish     core.Finish
-	ending     call
 	successor  *Execution // guarded by the pool
+	start      uint32
 	// pinsChildren ties each child to the replica that its step names.
 	pinsChildren bool
 
@@ -73,6 +73,7 @@ type Execution struct {
 	returned    bool
 	reporting   *reporting
 	spawning    *spawning
+	result      []byte
 }
 
 // maxErrorBytes bounds the text of a stored error.
@@ -80,15 +81,22 @@ const maxErrorBytes = 2000
 
 var unlisted = new(TenantOptions)
 
-func (e *Execution) ref() core.Ref { return core.Ref{ID: e.assignment.ID, Start: e.assignment.Starts} }
+func (e *Execution) ref() core.Ref { return core.Ref{ID: e.spec.ID, Start: e.start} }
 
-func (e *Execution) describe(u *setup) {
-	t := &e.assignment
-	e.ID, e.Job, e.Tenant, e.Lane, e.Priority, e.Attempt = t.ID, t.Job, t.Tenant, t.Lane, t.Priority, int(t.Attempt)
-	e.Parent, e.Step, e.After, e.Trace = t.Parent, t.Step, append([]ID(nil), t.After...), t.Trace
-	if t.Reported > 0 {
-		e.Children = t.Family
+func newExecution(p *pool, a *core.Assignment) *Execution {
+	e := &Execution{Attempt: int(a.Attempt), pool: p, spec: a.Spec, start: a.Starts, timeout: a.Timeout}
+	if a.Reported > 0 {
+		e.Children = a.Family
 	}
+	e.raw = Run[json.RawMessage]{Payload: a.Payload, Execution: e}
+	return e
+}
+
+// describe fills in the rest of what the handler sees.
+func (e *Execution) describe(u *setup) {
+	t := e.spec
+	e.ID, e.Job, e.Tenant, e.Lane, e.Priority = t.ID, t.Job, t.Tenant, t.Lane, t.Priority
+	e.Parent, e.Step, e.After, e.Trace = t.Parent, t.Step, append([]ID(nil), t.After...), t.Trace
 	e.Zone, e.TenantOptions = u.config.Zone, unlisted
 	if listed := u.tenants[t.Tenant]; listed != nil {
 		e.TenantOptions = listed
@@ -105,14 +113,13 @@ func (e *Execution) describe(u *setup) {
 	e.logHandler.execution = e
 	e.logger = *slog.New(&e.logHandler)
 	e.Log = &e.logger
-	e.raw = Run[json.RawMessage]{Payload: t.Payload, Execution: e}
 }
 
 // run calls the handler, and reports its end however it ends.
 func (e *Execution) run() {
 	u, began := e.pool.d.setup.Load(), time.Now()
 	e.describe(u)
-	ctx, cancel := context.WithDeadline(e.pool.base, began.Add(e.assignment.Timeout))
+	ctx, cancel := context.WithDeadline(e.pool.base, began.Add(e.timeout))
 	defer cancel()
 	e.mu.Lock()
 	e.cancel = cancel
@@ -139,7 +146,7 @@ func (e *Execution) run() {
 			err = e.submitChildren()
 		} else {
 			// A nil pointer in an error panics here, where it is caught.
-			e.finish.Error = err.Error()
+			_ = err.Error()
 		}
 	}
 }
@@ -155,33 +162,29 @@ func (e *Execution) interrupt() {
 }
 
 func (e *Execution) end(ctx context.Context, err error, elapsed time.Duration) {
-	m := &e.finish
+	last, _ := endings.Get().(*ending)
+	m := &last.Finish
 	e.mu.Lock()
-	e.returned = true
+	e.returned, m.Result = true, e.result
 	interrupted := e.interrupted
 	e.reporting.close(&m.Report, e.Attempt)
 	e.mu.Unlock()
 	m.Ref, m.Elapsed = e.ref(), elapsed
 	if err != nil {
-		e.classify(ctx, err, interrupted)
+		e.classify(ctx, m, err, interrupted)
 	}
-	e.ending.command, e.ending.manner, e.ending.unsaved = m, repeatable, &e.pool.unsaved
-	e.pool.finish(e)
+	e.pool.finish(e, last)
 }
 
-func (e *Execution) classify(ctx context.Context, err error, interrupted bool) {
-	m := &e.finish
-	m.Class = task.ClassError
+func (e *Execution) classify(ctx context.Context, m *core.Finish, err error, interrupted bool) {
+	m.Class, m.Error = task.ClassError, err.Error()
 	if failure, ok := errors.AsType[*task.Failure](err); ok && failure.Class >= task.ClassPanic && failure.Class <= task.ClassUnavailable {
 		m.Class, m.Wait = failure.Class, min(max(failure.After, 0), task.MaxDelay)
-	}
-	if m.Error == "" || m.Class == task.ClassPanic {
-		m.Error = err.Error()
 	}
 	level := slog.LevelWarn
 	switch {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded) && m.Class == task.ClassError:
-		m.Class, m.Error = task.ClassTimeout, fmt.Sprintf("timed out after %s: %s", task.Duration(e.assignment.Timeout), m.Error)
+		m.Class, m.Error = task.ClassTimeout, fmt.Sprintf("timed out after %s: %s", task.Duration(e.timeout), m.Error)
 	case interrupted && m.Class != task.ClassPermanent && m.Class != task.ClassPanic:
 		m.Class, m.Error, level = task.ClassInterrupted, "interrupted: its process was stopping or cut off", slog.LevelDebug
 	case m.Class == task.ClassUnavailable:
@@ -189,7 +192,7 @@ func (e *Execution) classify(ctx context.Context, err error, interrupted bool) {
 	}
 	m.Error = clip(m.Error, maxErrorBytes)
 	e.pool.d.log.Log(ctx, level, "attempt failed",
-		"task", e.assignment.ID, "job", e.Job, "tenant", e.Tenant, "attempt", e.Attempt, "class", m.Class, "error", m.Error)
+		"task", e.spec.ID, "job", e.Job, "tenant", e.Tenant, "attempt", e.Attempt, "class", m.Class, "error", m.Error)
 }
 
 // clip cuts text to about so many bytes of valid UTF-8.
@@ -212,7 +215,7 @@ func (e *Execution) SetResult(value any) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !e.returned {
-		e.finish.Result = result
+		e.result = result
 	}
 	return nil
 }

@@ -245,3 +245,45 @@ func TestAFaultyRegistrationStopsRun(t *testing.T) {
 		}
 	}
 }
+
+type stamp struct{ At time.Time }
+
+type awkward struct {
+	*Invoice
+	stamp
+	Renamed  int64 `json:"n,string"`
+	Small    int8
+	Ratio    float64
+	Bytes    []byte
+	Pair     [2]string
+	ByNumber map[int]*bool
+	Raw      json.RawMessage
+	Loose    any
+	Priority task.Priority
+	Next     *awkward
+}
+
+func TestAPayloadIsDecodedAsEncodingJSONWould(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := launch(t, dispatcher.Options{})
+		dispatcher.Register(p.Dispatcher, "work", func(_ context.Context, run *dispatcher.Run[awkward]) error {
+			return run.SetResult(run.Payload)
+		}, dispatcher.JobOptions{})
+		for _, payload := range []string{
+			`{"Month":"\u00e9\ud83d\ude00\n\"","At":"2027-01-25T17:00:00.5+08:00","n":"9007199254740993","Small":-128,"Ratio":1e-7}`,
+			` { "month" : "lower" , "unknown" : [{"a":null}], "Bytes":"AAE=", "Pair":["a"], "ByNumber":{"-1":true,"2":null} } `,
+			`{"Raw":[1, 2],"Loose":{"big":12345678901234567890,"none":[],"f":1.10},"Priority":"HIGH","Next":{"Next":{"Small":1}}}`,
+			`{"Small":1,"Small":2,"Pair":["a","b","c"],"Next":null,"Loose":null}`,
+			`{"Small":128}`, `{"Small":1.5}`, `{"Month":1}`, `{"At":"today"}`, `{"Priority":"soon"}`, `{"n":1}`, `[]`,
+		} {
+			var want awkward
+			decoder := json.NewDecoder(strings.NewReader(payload))
+			decoder.UseNumber()
+			wantErr := decoder.Decode(&want)
+			submitted, err := p.Submit(t.Context(), task.Request{Job: "work", Payload: []byte(payload)})
+			if equal(t, "refusal of "+payload, err != nil, wantErr != nil); err == nil {
+				equal(t, payload, string(p.wait(submitted.ID, task.Succeeded).Result), string(must(json.Marshal(want))(t)))
+			}
+		}
+	})
+}

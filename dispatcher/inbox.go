@@ -48,8 +48,8 @@ type call struct {
 	// done is nil for a post, which nobody waits for.
 	done    chan *task.Error
 	timeout *time.Timer
-	// unsaved, if set, is counted down when the call has been committed.
-	unsaved *atomic.Int64
+	// ending is set for the call that carries one.
+	ending *ending
 	// peer is the follower that the call came from, if any, and number its name for it.
 	peer   *peer
 	number uint64
@@ -75,8 +75,8 @@ func (c *call) answer(err *task.Error) {
 		c.peer.answer(c, err)
 	case c.done != nil:
 		c.done <- err
-	case c.unsaved != nil && err == nil:
-		c.unsaved.Add(-1)
+	case c.ending != nil && err == nil:
+		c.ending.saved()
 	}
 }
 

@@ -1,12 +1,12 @@
 package dispatcher
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"sync"
 	"time"
+
+	quickjson "github.com/segmentio/encoding/json"
 
 	"github.com/weir/weir/dispatcher/task"
 )
@@ -28,7 +28,8 @@ func Register[P any](d *Dispatcher, name string, handler func(context.Context, *
 		if len(payload) == 0 {
 			return nil
 		}
-		if err := decodePayload(payload, into); err != nil {
+		// A number that P leaves untyped keeps every digit.
+		if _, err := quickjson.Parse(payload, into, quickjson.UseNumber); err != nil {
 			return fmt.Errorf("the payload does not fit job %s: %w", name, err)
 		}
 		return nil
@@ -44,30 +45,6 @@ func Register[P any](d *Dispatcher, name string, handler func(context.Context, *
 			return handler(ctx, run)
 		},
 	})}
-}
-
-// payloadDecoder is reused, since only a Decoder can keep every digit of a number that the payload's type leaves untyped.
-type payloadDecoder struct {
-	source bytes.Reader
-	*json.Decoder
-}
-
-var payloadDecoders = sync.Pool{New: func() any {
-	d := new(payloadDecoder)
-	d.Decoder = json.NewDecoder(&d.source)
-	d.UseNumber()
-	return d
-}}
-
-// decodePayload reads a payload, which is known to be one JSON value.
-func decodePayload(payload []byte, into any) error {
-	d, _ := payloadDecoders.Get().(*payloadDecoder)
-	d.source.Reset(payload)
-	err := d.Decode(into)
-	if err == nil {
-		payloadDecoders.Put(d)
-	}
-	return err
 }
 
 // Name returns the job's name.

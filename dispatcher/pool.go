@@ -2,6 +2,7 @@ package dispatcher
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -47,7 +48,8 @@ func (p *pool) start(assignment *core.Assignment) {
 
 func (p *pool) beginLocked(assignment *core.Assignment) *Execution {
 	// An assignment that was held up on its way may have been given to another since.
-	e := &Execution{pool: p, assignment: *assignment, interrupted: p.lapsed}
+	e := newExecution(p, assignment)
+	e.interrupted = p.lapsed
 	earlier := p.executions[assignment.ID]
 	if earlier == nil {
 		p.executions[assignment.ID] = e
@@ -61,18 +63,34 @@ func (p *pool) beginLocked(assignment *core.Assignment) *Execution {
 	return nil
 }
 
+// ending is an attempt's end on its way to the leader. It is reused once it has been committed.
+type ending struct {
+	core.Finish
+	call call
+	pool *pool
+}
+
+var endings = sync.Pool{New: func() any { return new(ending) }}
+
+func (last *ending) saved() {
+	last.pool.unsaved.Add(-1)
+	*last = ending{}
+	endings.Put(last)
+}
+
 // finish sends an attempt's end. Doing so under the lock keeps it in order with account.
-func (p *pool) finish(e *Execution) {
+func (p *pool) finish(e *Execution, last *ending) {
+	last.pool, last.call.command, last.call.manner, last.call.ending = p, &last.Finish, repeatable, last
 	p.unsaved.Add(1)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.d.inbox.add(&e.ending)
+	p.d.inbox.add(&last.call)
 	if e.successor != nil {
-		p.executions[e.assignment.ID] = e.successor
+		p.executions[e.spec.ID] = e.successor
 		go e.successor.run()
 		return
 	}
-	if delete(p.executions, e.assignment.ID); p.idleLocked() {
+	if delete(p.executions, e.spec.ID); p.idleLocked() {
 		for _, tell := range p.onIdle {
 			tell()
 		}

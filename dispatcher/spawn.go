@@ -34,9 +34,9 @@ func (e *Execution) Spawn(job string, payload any, options ...SubmitOption) (ID,
 	d := e.pool.d
 	var r task.Request
 	err := buildRequest(&r, job, payload, options)
-	r.Tenant, r.Priority = cmp.Or(r.Tenant, e.assignment.Tenant), cmp.Or(r.Priority, e.assignment.Priority)
+	r.Tenant, r.Priority = cmp.Or(r.Tenant, e.spec.Tenant), cmp.Or(r.Priority, e.spec.Priority)
 	if keepJitterOff(&r); err == nil {
-		err = core.CheckRequest(&r, d.options.Now())
+		err = core.CheckRequest(&r, d.options.Now)
 	}
 	if err == nil && r.UniqueKey+r.IdempotencyKey != "" {
 		err = task.Errorf(ErrInvalid, "a child takes no key; name it with Step")
@@ -44,8 +44,8 @@ func (e *Execution) Spawn(job string, payload any, options ...SubmitOption) (ID,
 	if err != nil {
 		return ID{}, Permanent(fmt.Errorf("spawn %s: %w", job, err))
 	}
-	if r.ID = e.assignment.ID.Derive("step " + r.Step); r.Step == "" {
-		r.ID = e.assignment.ID.Derive("job " + job + "\n" + r.Tenant + "\n" + string(r.Payload))
+	if r.ID = e.spec.ID.Derive("step " + r.Step); r.Step == "" {
+		r.ID = e.spec.ID.Derive("job " + job + "\n" + r.Tenant + "\n" + string(r.Payload))
 	}
 
 	e.mu.Lock()
@@ -125,5 +125,5 @@ func (e *Execution) Predecessors(ctx context.Context) ([]Task, error) {
 
 // EachChild yields this task's children, newest first, with their results.
 func (e *Execution) EachChild(ctx context.Context) iter.Seq2[Task, error] {
-	return e.pool.d.All(ctx, Query{Filter: Filter{Parent: e.assignment.ID}, Bodies: true})
+	return e.pool.d.All(ctx, Query{Filter: Filter{Parent: e.spec.ID}, Bodies: true})
 }

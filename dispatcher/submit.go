@@ -48,7 +48,7 @@ func (d *Dispatcher) prepare(r *task.Request) (minted bool, err *task.Error) {
 	if r.Step != "" {
 		return minted, task.Errorf(ErrInvalid, "only a spawned child has a step")
 	}
-	return minted, core.CheckRequest(r, d.options.Now())
+	return minted, core.CheckRequest(r, d.options.Now)
 }
 
 // keepJitterOff spells "no jitter" as one below a nanosecond, since gob drops a pointer to zero on the way to the leader.

@@ -190,8 +190,9 @@ func TestHistoryLevelsOffInTheStore(t *testing.T) {
 		}, dispatcher.JobOptions{})
 		settings.History.Max = 100
 		p := launch(t, dispatcher.Options{Store: data, Settings: settings})
-		for range 1000 {
-			p.submit(task.Request{})
+		for i := range 1000 {
+			// The payload is large enough to have the status stored apart.
+			p.submit(task.Request{Payload: fmt.Appendf(nil, "%300d", i)})
 		}
 		pass(time.Second)
 		equal(t, "records", []int{data.Len(store.Tasks), data.Len(store.Statuses), data.Len(store.Details)}, []int{100, 100, 200})

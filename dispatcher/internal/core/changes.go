@@ -156,7 +156,7 @@ func (c *Core) Take(out *Changes) {
 		Memos: p.memos, Starts: p.starts, Halts: p.halts, Totals: c.Totals(),
 	}
 	for _, t := range p.tasks {
-		change := Change{Snapshot: c.snapshot(t), WriteSpec: t.marks&specDirty != 0}
+		change := Change{Snapshot: c.snapshot(t), WriteSpec: t.marks&specDirty != 0 || t.fitsOneRecord()}
 		if change.WriteStatus = !change.WriteSpec || t.marks&statusStored != 0; change.WriteStatus {
 			t.marks |= statusStored
 		}
@@ -176,6 +176,14 @@ func (c *Core) Take(out *Changes) {
 	}
 	clear(p.tasks)
 	*p = pending{tasks: p.tasks[:0], drops: p.drops[:0], starts: spareStarts, watched: p.watched}
+}
+
+// smallTask is the most payload and keys that cost a store less to write again than a second record costs it to keep and delete.
+const smallTask = 256
+
+// fitsOneRecord reports whether a change of status is better stored by writing the whole task again.
+func (t *Task) fitsOneRecord() bool {
+	return t.marks&statusStored == 0 && t.bytes() <= smallTask && len(t.Payload) == int(t.PayloadSize)
 }
 
 // TakeAll is Take for a store that must be written from nothing: out holds every

@@ -312,7 +312,8 @@ func TestHistoryAndIdleTenantsLevelOff(t *testing.T) {
 		return core.Finish{Elapsed: time.Second, Result: []byte("1")}
 	}
 	for i := range 1000 {
-		r.submit(task.Request{Tenant: fmt.Sprint(i)})
+		// The payload is large enough to have the status stored apart.
+		r.submit(task.Request{Tenant: fmt.Sprint(i), Payload: fmt.Appendf(nil, "%300d", i)})
 	}
 	r.advance(200 * time.Second)
 	r.advance(2 * time.Minute)

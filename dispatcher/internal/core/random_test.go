@@ -141,7 +141,8 @@ func (x *trial) request() task.Request {
 		Delay: task.Duration(pick(x, 0, 0, 0, 0, time.Second, 5*time.Second)), ExpiresAfter: task.Duration(pick(x, 0, 0, 0, 10*time.Second)),
 		UniqueKey: pick(x, "", "", "", "", "u"), IdempotencyKey: pick(x, "", "", "", "", "", fmt.Sprint(x.dice.IntN(5))),
 	}
-	r.Payload = fmt.Appendf(nil, "%q", r.ID)
+	// Padding makes some large enough to have their status stored apart.
+	r.Payload = fmt.Appendf(nil, "%*q", pick(x, 0, 300), r.ID)
 	return r
 }
 

@@ -13,7 +13,7 @@ import (
 
 // CheckRequest finds the faults of a request that need no state, so that callers
 // can do it on their own goroutines. The payload is left to CheckPayload.
-func CheckRequest(r *task.Request, now time.Time) *task.Error {
+func CheckRequest(r *task.Request, now func() time.Time) *task.Error {
 	for _, name := range [...][2]string{{"the job's name", r.Job}, {"the tenant", r.Tenant}, {"the step", r.Step},
 		{"unique_key", r.UniqueKey}, {"idempotency_key", r.IdempotencyKey}} {
 		if err := checkName(name[0], name[1]); err != nil {
@@ -32,7 +32,7 @@ func CheckRequest(r *task.Request, now time.Time) *task.Error {
 		return task.Errorf(task.ErrInvalid, "give delay or run_at, not both")
 	case outside(r.Delay) || outside(r.ExpiresAfter) || r.Jitter != nil && outside(*r.Jitter):
 		return task.Errorf(task.ErrInvalid, "delay, jitter and expires_after must be between 0 and ten years")
-	case !r.RunAt.IsZero() && r.RunAt.Sub(now) > task.MaxDelay:
+	case !r.RunAt.IsZero() && r.RunAt.Sub(now()) > task.MaxDelay:
 		return task.Errorf(task.ErrInvalid, "run_at %s is more than ten years away", r.RunAt.Format(time.RFC3339))
 	case len(r.After) > task.MaxAfter:
 		return task.Errorf(task.ErrTooLarge, "after lists %d tasks; the limit is %d", len(r.After), task.MaxAfter)
