@@ -177,6 +177,7 @@ func (f *follower) receive(frame *link.Frame) {
 	for i := range messages {
 		switch m := &messages[i]; {
 		case m.Start != nil:
+			m.Start.Fill()
 			f.d.pool.start(m.Start)
 		case m.Halt != nil:
 			f.d.pool.halt(*m.Halt)

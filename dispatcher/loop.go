@@ -269,6 +269,7 @@ func (l *loop) assign(assignment *core.Assignment) {
 	if assignment.Owner == l.d.id {
 		l.d.pool.start(assignment)
 	} else {
+		assignment.Thin()
 		l.tell(assignment.Owner, message{Start: new(*assignment)})
 	}
 }

@@ -47,7 +47,7 @@ func answerOf(command core.Command) core.Command {
 		return nil
 	case *core.Submit:
 		for i := range m.Answers {
-			if !m.Answers[i].Duplicate {
+			if m.Answers[i].Thin(); !m.Answers[i].Duplicate {
 				m.Answers[i].Payload = nil
 			}
 		}
@@ -67,6 +67,7 @@ func takeAnswer(command, answer core.Command) {
 	case *core.Submit:
 		own, _ := command.(*core.Submit)
 		for i := range own.Answers {
+			m.Answers[i].Fill()
 			if own.Answers[i] = m.Answers[i]; !m.Answers[i].Duplicate {
 				own.Answers[i].Payload = own.Requests[i].Payload
 			}

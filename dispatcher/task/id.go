@@ -45,3 +45,9 @@ func (id *ID) UnmarshalText(text []byte) (err error) {
 	*id, err = ParseID(string(text))
 	return err
 }
+
+// GobEncode implements gob.GobEncoder. Without it, replicas would exchange an id byte by byte.
+func (id ID) GobEncode() ([]byte, error) { return id[:], nil }
+
+// GobDecode implements gob.GobDecoder.
+func (id *ID) GobDecode(data []byte) error { return (*ulid.ULID)(id).UnmarshalBinary(data) }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"bytes"
+	"cmp"
 	"time"
 
 	"github.com/weir/weir/dispatcher/schedule"
@@ -123,6 +124,29 @@ type Record struct {
 	Status
 	// Payload is nil once it is kept only in the store.
 	Payload []byte
+}
+
+// Thin leaves out the parts that stand for "none", for sending. Only Fill may read the record next.
+func (r *Record) Thin() {
+	if r.Spec == nil {
+		return
+	}
+	if r.Trail == NoTrail {
+		r.Trail = nil
+	}
+	if r.Spec = new(*r.Spec); r.Extra == NoExtra {
+		r.Extra = nil
+	}
+	if r.Occasion == NoOccasion {
+		r.Occasion = nil
+	}
+}
+
+// Fill undoes Thin.
+func (r *Record) Fill() {
+	if r.Spec != nil {
+		r.Trail, r.Extra, r.Occasion = cmp.Or(r.Trail, NoTrail), cmp.Or(r.Extra, NoExtra), cmp.Or(r.Occasion, NoOccasion)
+	}
 }
 
 // Snapshot is a Record with what only the core can say of it.
