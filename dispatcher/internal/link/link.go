@@ -10,6 +10,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -139,6 +140,8 @@ func (l *Link[M]) Run(ctx context.Context) error {
 		alarm.Reset(wait)
 		select {
 		case <-l.wake:
+			// Whoever woke it may have more to send.
+			runtime.Gosched()
 		case <-alarm.C:
 		case <-ctx.Done():
 		}
