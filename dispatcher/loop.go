@@ -28,6 +28,8 @@ type loop struct {
 	// gathering collects the answers that wait for the next commit, and flying is the commit under way.
 	gathering, flying, spare *batch
 	batches                  uint64
+	// starts are committed, and not yet handed to their workers.
+	starts []core.Start
 	// totals is the count of tasks as last committed.
 	totals   task.Totals
 	watchers watchers
@@ -96,7 +98,7 @@ func (l *loop) run(ctx context.Context, finished <-chan struct{}) (clean bool) {
 }
 
 func (l *loop) hasWork() bool {
-	return !l.core.Saturated() && (len(l.ongoing) > 0 || len(l.backlog) > 0 && l.health.Store.Reachable)
+	return len(l.starts) > 0 || !l.core.Saturated() && (len(l.ongoing) > 0 || len(l.backlog) > 0 && l.health.Store.Reachable)
 }
 
 // round applies what has come in, dispatches, and sends the changes on their way.
@@ -105,6 +107,7 @@ func (l *loop) round() {
 	l.backlog = l.d.inbox.drain(l.backlog)
 	l.now = l.d.now()
 	l.refresh()
+	l.handOut(startsPerRound)
 	l.applyBacklog()
 	// One slice a round, so that many scans delay dispatch no more than one does.
 	if len(l.ongoing) > 0 {
@@ -245,11 +248,8 @@ func (l *loop) land(lost bool) {
 // settle does what had to wait for a commit.
 func (l *loop) settle(b *batch) {
 	l.totals = b.changes.Totals
-	for _, start := range b.changes.Starts {
-		if assignment, ok := l.core.Launch(l.now, start); ok {
-			l.assign(&assignment)
-		}
-	}
+	l.starts = append(l.starts, b.changes.Starts...)
+	l.handOut(startsPerRound)
 	for _, halt := range b.changes.Halts {
 		if halt.Worker == l.d.id {
 			l.d.pool.halt(halt.Ref)
@@ -263,6 +263,25 @@ func (l *loop) settle(b *batch) {
 	}
 	clear(b.calls)
 	b.calls = b.calls[:0]
+}
+
+// startsPerRound keeps a wide lane's permits from moving as one block, which
+// would leave the store idle while they run, and the workers while it commits.
+const startsPerRound = 128
+
+// handOut gives the workers some of the starts that have been committed.
+func (l *loop) handOut(most int) {
+	n := min(most, len(l.starts))
+	for _, start := range l.starts[:n] {
+		if assignment, ok := l.core.Launch(l.now, start); ok {
+			l.assign(&assignment)
+		}
+	}
+	if clear(l.starts[:n]); n == len(l.starts) {
+		l.starts = l.starts[:0]
+	} else {
+		l.starts = l.starts[n:]
+	}
 }
 
 func (l *loop) assign(assignment *core.Assignment) {
@@ -311,7 +330,7 @@ func (l *loop) handBack() {
 // leader starts from exactly this state. It reports whether it got there.
 func (l *loop) windDown(ctx context.Context) bool {
 	limit := time.After(storeTimeout)
-	for l.flying != nil || l.core.Dirty() {
+	for l.handOut(len(l.starts)); l.flying != nil || l.core.Dirty(); l.handOut(len(l.starts)) {
 		if l.flying == nil {
 			l.core.Take(&l.gathering.changes)
 			l.launch()
