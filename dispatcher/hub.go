@@ -68,11 +68,14 @@ func (h *hub) receive(frame *link.Frame) {
 		d.log.Error("the link to a follower broke", "replica", frame.From, "error", err)
 		h.drop(func(other *peer) bool { return other == p })
 	}
+	calls := make([]*call, 0, len(messages))
 	for i := range messages {
 		if c := p.take(&messages[i]); c != nil {
-			d.inbox.add(c)
+			calls = append(calls, c)
 		}
 	}
+	// Together, so that they share a commit.
+	d.inbox.add(calls...)
 }
 
 // peerOf returns the peer that a frame is from, opening its link if the frame does.

@@ -101,16 +101,18 @@ func (in *inbox) poke() {
 	}
 }
 
-func (in *inbox) add(c *call) {
+func (in *inbox) add(calls ...*call) {
 	in.mu.Lock()
 	closed, first := in.closed, len(in.calls) == 0
 	if closed == nil {
-		in.calls = append(in.calls, c)
+		in.calls = append(in.calls, calls...)
 	}
 	in.mu.Unlock()
 	if closed != nil {
-		c.answer(closed)
-	} else if first {
+		for _, c := range calls {
+			c.answer(closed)
+		}
+	} else if first && len(calls) > 0 {
 		in.poke()
 	}
 }

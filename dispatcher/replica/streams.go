@@ -23,7 +23,9 @@ const (
 
 // send runs on a full Redis too, or the results that would drain it could not
 // reach the leader. The expiry and the length bound the stream of a dead process.
+// A lost message is sent again, so none is worth writing to the AOF or to Redis's replicas.
 var send = redis.NewScript(`#!lua flags=allow-oom
+redis.set_repl(redis.REPL_NONE)
 redis.call('XADD', KEYS[1], 'MAXLEN', '~', '2000', '*', '` + field + `', ARGV[1])
 return redis.call('PEXPIRE', KEYS[1], '60000')`)
 
