@@ -130,7 +130,7 @@ func (f *follower) forward(greetEvery time.Duration) {
 		} else if c.take() {
 			f.calls++
 			f.awaiting[f.calls] = c
-			messages = append(messages, message{Call: f.calls, Command: c.command, Manner: c.manner})
+			messages = append(messages, carrying(f.calls, c.command, c.manner))
 		}
 	}
 	f.mu.Unlock()
@@ -207,7 +207,7 @@ func (f *follower) answeredLocked(m *message) {
 		return
 	}
 	delete(f.awaiting, m.Call)
-	takeAnswer(c.command, m.Command)
+	takeAnswer(c.command, m.command())
 	if holding, ok := c.command.(*core.Holding); ok {
 		for _, ref := range holding.Disowned {
 			d.pool.halt(ref)

@@ -126,7 +126,7 @@ func (p *peer) take(m *message) *call {
 	case *core.Bury:
 		p.left.Store(command.Worker == p.link.Peer)
 	}
-	c := &call{command: m.Command, manner: m.Manner, peer: p, number: m.Call}
+	c := &call{command: m.command(), manner: m.Manner, peer: p, number: m.Call}
 	if m.Manner&(parking|readOnly) != 0 {
 		p.slow[m.Call] = c
 	}
@@ -141,7 +141,7 @@ func (p *peer) answer(c *call, err *task.Error) {
 	}
 	// A call that failed here was cut short by the end of the term, which the follower finds out for itself.
 	if err == nil && !p.closed.Load() {
-		p.link.Send(message{Call: c.number, Command: answerOf(c.command)})
+		p.link.Send(carrying(c.number, answerOf(c.command), 0))
 	}
 }
 

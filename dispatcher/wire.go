@@ -17,7 +17,10 @@ type message struct {
 	// Call is the follower's number for a call. The answer has the same one.
 	Call    uint64
 	Command core.Command
-	Manner  manner
+	// Submit and Finish stand in for Command, since gob takes longer over an interface and every task has these.
+	Submit *core.Submit
+	Finish *core.Finish
+	Manner manner
 	// Deserted says that the caller has stopped waiting.
 	Deserted bool
 	// Successor goes with a Hello from a follower that would lead.
@@ -29,9 +32,39 @@ type message struct {
 	Farewell bool
 }
 
+// carrying returns a message with a command, or with its answer.
+func carrying(number uint64, command core.Command, how manner) message {
+	m := message{Call: number, Manner: how}
+	switch c := command.(type) {
+	case *core.Submit:
+		if m.Submit = c; len(c.Requests) > 0 {
+			m.Submit = &core.Submit{Requests: c.Requests, Trace: c.Trace}
+		}
+	case *core.Finish:
+		m.Finish = c
+	default:
+		m.Command = command
+	}
+	return m
+}
+
+// command undoes carrying.
+func (m *message) command() core.Command {
+	switch {
+	case m.Submit != nil:
+		if m.Submit.Answers == nil {
+			m.Submit.Answers = make([]core.Answer, len(m.Submit.Requests))
+		}
+		return m.Submit
+	case m.Finish != nil:
+		return m.Finish
+	}
+	return m.Command
+}
+
 func init() {
 	for _, command := range []core.Command{
-		new(core.Submit), new(core.Spawn), new(core.Report), new(core.Finish), new(core.Act), new(core.Steer), new(core.Trigger),
+		new(core.Spawn), new(core.Report), new(core.Act), new(core.Steer), new(core.Trigger),
 		new(core.Get), new(core.List), new(core.Select), new(core.Summarize), new(core.Why), new(core.Stats), new(core.Schedules),
 		new(core.Memo), new(core.Copy), new(core.Sync), new(core.Hello), new(core.Holding), new(core.Evict), new(core.Bury),
 		new(core.ReportLoad), new(await), new(poll),
