@@ -135,11 +135,12 @@ func (l *loop) round() {
 	l.applied = l.applied[:0]
 	if l.flying == nil && (dirty || l.doubted.Swap(false) || l.core.Untidy()) {
 		l.core.Take(&l.gathering.changes)
-		l.launch()
+		l.commit()
 	}
 }
 
-func (l *loop) launch() {
+// commit hands the gathered batch to the journal.
+func (l *loop) commit() {
 	l.batches++
 	l.flying, l.gathering, l.spare = l.gathering, l.spare, nil
 	l.flying.number = l.batches
@@ -231,7 +232,7 @@ func (l *loop) land(lost bool) {
 		l.core.Notify(task.NoticeRewritten, "The store lost commits, as after a flush or a failover. It was rewritten from memory.")
 		l.core.TakeAll(&l.gathering.changes)
 		l.gathering.replaces, l.spare = b, new(batch)
-		l.launch()
+		l.commit()
 		return
 	}
 	l.refresh()
@@ -333,7 +334,7 @@ func (l *loop) windDown(ctx context.Context) bool {
 	for l.handOut(len(l.starts)); l.flying != nil || l.core.Dirty(); l.handOut(len(l.starts)) {
 		if l.flying == nil {
 			l.core.Take(&l.gathering.changes)
-			l.launch()
+			l.commit()
 		}
 		select {
 		case lost := <-l.journal.done:

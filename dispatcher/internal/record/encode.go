@@ -36,9 +36,6 @@ func (e *Encoder) Reset() {
 	}
 }
 
-// Size is the bytes gathered.
-func (e *Encoder) Size() int { return len(e.w.buf) }
-
 func (e *Encoder) key() *writer {
 	e.keyAt = len(e.w.buf)
 	return &e.w
