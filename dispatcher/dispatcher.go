@@ -21,6 +21,7 @@ import (
 // Dispatcher is one process's part in running tasks. Of the processes that share
 // a store one leads. On Redis the others follow it: every method works on each of them.
 type Dispatcher struct {
+	configSource
 	options Options
 	log     *slog.Logger
 	// id is this process's token in the store, and its name as a worker.
@@ -38,6 +39,9 @@ type Dispatcher struct {
 	misregistered error
 	started       bool
 }
+
+// configSource is how package forecast reads the compiled settings.
+type configSource = core.Source
 
 // New checks the options. It does not touch the store.
 func New(options Options) (*Dispatcher, error) {
@@ -67,6 +71,7 @@ func New(options Options) (*Dispatcher, error) {
 	if shared {
 		d.board = &switchboard{transport: medium.Transport()}
 	}
+	d.configSource = func() *core.Config { return d.setup.Load().config }
 	d.pool = newPool(d)
 	d.vitals.init(d)
 	if err := d.applyLocked(options.Settings); err != nil {

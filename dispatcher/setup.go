@@ -37,18 +37,9 @@ type setup struct {
 // Validate reports every fault of the settings, as a join of *SettingError and
 // *schedule.Error. It knows nothing of Register, so a schedule's job must be in Jobs or Handlers.
 func (s Settings) Validate() error {
-	_, err := s.Compile()
+	_, err := newSetup(s, nil, &Options{}, false)
 	return err
 }
-
-// Compile checks the settings as Validate does, and returns them in the form that package forecast runs.
-func (s Settings) Compile() (*core.Config, error) {
-	u, err := newSetup(s, nil, &Options{}, false)
-	return u.config, err
-}
-
-// Compiled returns the settings in force and the registered jobs, in the form that package forecast runs.
-func (d *Dispatcher) Compiled() *core.Config { return d.setup.Load().config }
 
 func newSetup(s Settings, registered map[string]registration, o *Options, moreJobs bool) (*setup, error) {
 	u := &setup{settings: s, registered: registered, handlers: map[string]Handler{}, tenants: make(map[string]*TenantOptions, len(s.Tenants))}

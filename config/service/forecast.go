@@ -46,19 +46,19 @@ func Forecast(ctx context.Context, c *config.Config, o Options, observed *foreca
 	if err != nil {
 		return nil, err
 	}
-	return forecast.Run(ctx, d.Compiled(), observed, asked)
+	return forecast.Run(ctx, d, observed, asked)
 }
 
 // CheckDepth warns of each lane that the coming week's schedules would take to
 // a depth alert, however quick their jobs are. It reaches no server.
 func CheckDepth(ctx context.Context, c *config.Config) ([]config.Problem, error) {
-	compiled, err := c.Settings().Compile()
-	if err != nil || !mayFill(compiled) {
+	d, err := dispatcher.New(dispatcher.Options{Store: memstore.New(), Settings: c.Settings()})
+	if err != nil || !forecast.MayFill(d) {
 		return nil, err
 	}
 	o := atBest()
 	o.To, o.MaxTasks = time.Now().AddDate(0, 0, 7), 300_000
-	f, err := forecast.Run(ctx, compiled, nil, o)
+	f, err := forecast.Run(ctx, d, nil, o)
 	if err != nil {
 		return nil, err
 	}
@@ -80,34 +80,19 @@ func CheckDepth(ctx context.Context, c *config.Config) ([]config.Problem, error)
 	return warnings, nil
 }
 
-// mayFill reports whether all the schedules, firing at once, would take half of any lane's depth.
-func mayFill(compiled *forecast.Config) bool {
-	tasks := 0
-	for _, g := range compiled.Plan.Groups {
-		tasks += len(g.Tenants)
-	}
-	for _, lane := range compiled.Lanes {
-		if 2*tasks >= min(lane.MaxDepth, lane.MaxTasks) {
-			return true
-		}
-	}
-	return false
-}
-
 // watchDeadlines has the leader forecast the coming day each minute, and whenever its settings change.
 func (s *Service) watchDeadlines(ctx context.Context) error {
 	forecaster := forecast.New(s.dispatcher)
-	var seen *forecast.Config
 	var rested, stale time.Time
 	return every(ctx, time.Second, func() {
-		began, compiled := time.Now(), s.dispatcher.Compiled()
-		hasDeadline := func(g *schedule.Group) bool { return g.Schedule.Deadline != 0 }
-		if s.dispatcher.Health().Role != task.Leader || !slices.ContainsFunc(compiled.Plan.Groups, hasDeadline) {
+		began := time.Now()
+		hasDeadline := func(one schedule.Schedule) bool { return one.Deadline != 0 }
+		if s.dispatcher.Health().Role != task.Leader || !slices.ContainsFunc(s.dispatcher.Settings().Schedules, hasDeadline) {
 			s.monitor.Replace(alert.RuleForecast)
-			seen = nil
+			stale = time.Time{}
 			return
 		}
-		if began.Before(rested) || compiled == seen && began.Before(stale) {
+		if began.Before(rested) || !forecaster.Outdated() && began.Before(stale) {
 			return
 		}
 		if conditions, err := predictMisses(ctx, forecaster); err == nil {
@@ -115,7 +100,7 @@ func (s *Service) watchDeadlines(ctx context.Context) error {
 		} else if ctx.Err() == nil {
 			s.log.Warn("the deadlines were not forecast", "error", err)
 		}
-		seen, rested, stale = compiled, began.Add(forecastRest*time.Since(began)), began.Add(forecastEvery)
+		rested, stale = began.Add(forecastRest*time.Since(began)), began.Add(forecastEvery)
 	})
 }
 

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/internal/core"
 	"github.com/weir/weir/dispatcher/schedule"
 	"github.com/weir/weir/dispatcher/task"
@@ -16,25 +18,18 @@ import (
 // guess is how long a job lasts when nothing says.
 const guess = time.Second
 
-// Config is checked settings, from the dispatcher's Settings.Compile or Dispatcher.Compiled.
-type Config = core.Config
-
-// Dispatcher is what a Forecaster needs of a *dispatcher.Dispatcher.
-type Dispatcher interface {
-	Source
-	Compiled() *Config
-}
-
 // Forecaster looks ahead from a running dispatcher, with its settings, recorded
 // durations and backlog. It makes one forecast at a time, so that callers cannot
 // take more than one processor from the handlers.
 type Forecaster struct {
-	dispatcher Dispatcher
+	dispatcher *dispatcher.Dispatcher
 	busy       chan struct{}
+	// last is the settings that the latest forecast began with.
+	last atomic.Pointer[core.Config]
 }
 
 // New returns a Forecaster for d.
-func New(d Dispatcher) *Forecaster {
+func New(d *dispatcher.Dispatcher) *Forecaster {
 	return &Forecaster{dispatcher: d, busy: make(chan struct{}, 1)}
 }
 
@@ -46,17 +41,36 @@ func (f *Forecaster) Forecast(ctx context.Context, o Options) (*Forecast, error)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+	f.last.Store(core.ConfigOf(f.dispatcher))
 	observed, err := Observe(ctx, f.dispatcher)
 	if err != nil {
 		return nil, err
 	}
-	return Run(ctx, f.dispatcher.Compiled(), observed, o)
+	return Run(ctx, f.dispatcher, observed, o)
 }
 
-// Run makes a forecast for any settings. observed may be nil, or come from a
-// dispatcher with other settings. Bad options are a task.ErrInvalid.
-func Run(ctx context.Context, config *Config, observed *Observed, o Options) (*Forecast, error) {
-	s, err := newScenario(config, cmp.Or(observed, new(Observed)), o)
+// Outdated reports whether the settings have changed since the latest forecast began, or there has been none.
+func (f *Forecaster) Outdated() bool { return f.last.Load() != core.ConfigOf(f.dispatcher) }
+
+// MayFill reports whether all of d's schedules, firing at once, would take half
+// of any lane's depth. It costs far less than a forecast.
+func MayFill(d *dispatcher.Dispatcher) bool {
+	config, tasks := core.ConfigOf(d), 0
+	for _, g := range config.Plan.Groups {
+		tasks += len(g.Tenants)
+	}
+	for _, lane := range config.Lanes {
+		if 2*tasks >= min(lane.MaxDepth, lane.MaxTasks) {
+			return true
+		}
+	}
+	return false
+}
+
+// Run makes a forecast for the settings and jobs of d, which need not be running.
+// observed may be nil, or come from another dispatcher. Bad options are a task.ErrInvalid.
+func Run(ctx context.Context, d *dispatcher.Dispatcher, observed *Observed, o Options) (*Forecast, error) {
+	s, err := newScenario(core.ConfigOf(d), cmp.Or(observed, new(Observed)), o)
 	if err != nil {
 		return nil, err
 	}
@@ -81,14 +95,14 @@ func Run(ctx context.Context, config *Config, observed *Observed, o Options) (*F
 // scenario is what every simulation of one forecast starts from.
 type scenario struct {
 	Options
-	config    *Config
+	config    *core.Config
 	observed  *Observed
 	backlog   []core.Record
 	controls  []core.Control
 	deadlines map[string]time.Duration
 }
 
-func newScenario(config *Config, observed *Observed, o Options) (*scenario, error) {
+func newScenario(config *core.Config, observed *Observed, o Options) (*scenario, error) {
 	s := &scenario{Options: o, config: new(*config), observed: observed, deadlines: map[string]time.Duration{}}
 	if err := s.settle(config, cmp.Or(observed.stats.Time, time.Now())); err != nil {
 		return nil, err
@@ -97,6 +111,10 @@ func newScenario(config *Config, observed *Observed, o Options) (*scenario, erro
 	s.config.Plan = withJitter(config.Plan, o.Jitter)
 	overlapping := map[string]bool{}
 	for _, g := range s.config.Plan.Groups {
+		// A dispatcher that has not started allows this, since the job may yet be registered.
+		if _, known := config.Jobs[g.Schedule.Job]; !known {
+			return nil, invalidf("schedule %s: there is no job %q", g.Schedule.Name, g.Schedule.Job)
+		}
 		s.deadlines[g.Schedule.Name] = g.Schedule.Deadline
 		overlapping[g.Schedule.Name] = g.Schedule.Overlap == schedule.OverlapAllow
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/forecast"
 	"github.com/weir/weir/dispatcher/schedule"
+	"github.com/weir/weir/dispatcher/store/memstore"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -42,16 +43,17 @@ func aMinuteEach() forecast.Options {
 	return forecast.Options{From: monday, Durations: map[string]time.Duration{"": time.Minute}}
 }
 
-func compile(tb testing.TB, s dispatcher.Settings) *forecast.Config {
+// idle returns a dispatcher that is never run.
+func idle(tb testing.TB, s dispatcher.Settings) *dispatcher.Dispatcher {
 	tb.Helper()
-	config, err := s.Compile()
+	d, err := dispatcher.New(dispatcher.Options{Store: memstore.New(), Settings: s})
 	must(tb, err)
-	return config
+	return d
 }
 
 func run(t *testing.T, s dispatcher.Settings, o forecast.Options) *forecast.Forecast {
 	t.Helper()
-	f, err := forecast.Run(t.Context(), compile(t, s), nil, o)
+	f, err := forecast.Run(t.Context(), idle(t, s), nil, o)
 	must(t, err)
 	return f
 }
@@ -143,15 +145,25 @@ func TestSettingsAndWhatIfsChangeTheOutcome(t *testing.T) {
 }
 
 func TestJitterSpreadsTheFloodAndLeavesTheSettingsAlone(t *testing.T) {
-	config, o := compile(t, evening(100)), aMinuteEach()
+	d, o := idle(t, evening(100)), aMinuteEach()
 	o.Jitter = new(2 * time.Hour)
-	f, err := forecast.Run(t.Context(), config, nil, o)
+	f, err := forecast.Run(t.Context(), d, nil, o)
 	must(t, err)
 	lane := f.Lanes[0]
 	if took := lane.Flood.End.Sub(five); took < 110*time.Minute || took > 122*time.Minute || lane.Flood.Tasks != 100 || !lane.Unmeetable {
 		t.Errorf("got flood %+v and unmeetable %v, want 100 tasks over about two hours, too late at any capacity", lane.Flood, lane.Unmeetable)
 	}
-	equal(t, "the settings' jitter", *config.Plan.Groups[0].Schedule.Jitter, 0)
+	f, err = forecast.Run(t.Context(), d, nil, aMinuteEach())
+	must(t, err)
+	equal(t, "the end of the flood in the next forecast", f.Lanes[0].Flood.End, five.Add(25*time.Minute))
+}
+
+func TestAScheduleOfAJobThatIsNotRegisteredIsRefused(t *testing.T) {
+	s := evening(1)
+	s.Jobs = nil
+	if _, err := forecast.Run(t.Context(), idle(t, s), nil, aMinuteEach()); !errors.Is(err, task.ErrInvalid) {
+		t.Errorf("got %v, want it refused", err)
+	}
 }
 
 func TestFollowUpsLoadTheirOwnLane(t *testing.T) {
@@ -200,7 +212,7 @@ func TestAnIncompleteForecastSaysSo(t *testing.T) {
 func TestCancellingStopsAForecast(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := forecast.Run(ctx, compile(t, evening(10)), nil, aMinuteEach()); !errors.Is(err, context.Canceled) {
+	if _, err := forecast.Run(ctx, idle(t, evening(10)), nil, aMinuteEach()); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want a cancellation", err)
 	}
 }
@@ -227,7 +239,7 @@ func TestBadOptionsAreRefusedByName(t *testing.T) {
 		must(t, err)
 		o, err := forecast.ParseOptions(values)
 		if err == nil {
-			_, err = forecast.Run(t.Context(), compile(t, s), nil, o)
+			_, err = forecast.Run(t.Context(), idle(t, s), nil, o)
 		}
 		if !errors.Is(err, task.ErrInvalid) || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", query, err, want)
@@ -252,11 +264,11 @@ func BenchmarkDay(b *testing.B) {
 			b.Run(fmt.Sprintf("search=%v/tenants=%d", search, tenants), func(b *testing.B) {
 				s := evening(tenants)
 				s.Lanes["core"], s.Schedules[0].Jitter, s.Schedules[0].Deadline = task.LaneOptions{Capacity: tenants / 500}, nil, 30*time.Minute
-				config := compile(b, s)
+				d := idle(b, s)
 				o := forecast.Options{From: monday, Durations: map[string]time.Duration{"": 5 * time.Second}, SkipSearch: !search}
 				b.ReportAllocs()
 				for b.Loop() {
-					if f, err := forecast.Run(b.Context(), config, nil, o); err != nil || f.Lanes[0].Flood.Tasks != tenants || len(f.Incomplete) > 0 {
+					if f, err := forecast.Run(b.Context(), d, nil, o); err != nil || f.Lanes[0].Flood.Tasks != tenants || len(f.Incomplete) > 0 {
 						b.Fatal("the forecast is not whole: ", err)
 					}
 				}

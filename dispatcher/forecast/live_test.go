@@ -141,3 +141,16 @@ func TestAForecastStartsFromTheBacklogPausesAndResizes(t *testing.T) {
 		equal(t, "end", lane.Flood.End.Sub(began), lastEnd(t, d).Sub(began))
 	})
 }
+
+func TestNewSettingsOutdateAForecast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := start(t, evening(1), mixed(time.Second))
+		forecaster := forecast.New(d)
+		equal(t, "outdated at first", forecaster.Outdated(), true)
+		_, err := forecaster.Forecast(t.Context(), forecast.Options{})
+		must(t, err)
+		equal(t, "outdated after a forecast", forecaster.Outdated(), false)
+		must(t, d.Configure(t.Context(), evening(2)))
+		equal(t, "outdated by a new tenant", forecaster.Outdated(), true)
+	})
+}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/dispatcher/internal/core"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -112,7 +113,7 @@ func (o Options) Values() url.Values {
 }
 
 // settle fills in the defaults, and refuses what cannot be forecast.
-func (o *Options) settle(config *Config, now time.Time) error {
+func (o *Options) settle(config *core.Config, now time.Time) error {
 	o.From = cmp.Or(o.From, now).In(config.Zone)
 	o.To = cmp.Or(o.To, o.From.Add(day)).In(config.Zone)
 	o.MaxTasks = cmp.Or(o.MaxTasks, defaultMaxTasks)
@@ -137,7 +138,7 @@ func (o *Options) settle(config *Config, now time.Time) error {
 	return o.checkCapacity(config)
 }
 
-func (o *Options) checkCapacity(config *Config) error {
+func (o *Options) checkCapacity(config *core.Config) error {
 	for lane, capacity := range o.Capacity {
 		if _, known := config.Lanes[lane]; !known && lane != "" {
 			return invalidf("capacity: there is no lane %.40q; the lanes are %s", lane, strings.Join(slices.Sorted(maps.Keys(config.Lanes)), ", "))
