@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -113,18 +112,10 @@ type Step struct {
 func (j Job) UsesSQL() bool { return j.Type == TypeReport || j.Type == TypeSQL }
 
 func (j Job) options(name string) task.JobOptions {
-	// A job whose tenants each have their own source or host is a downstream by itself.
-	downstream := j.Downstream
-	switch {
-	case j.UsesSQL():
-		downstream = cmp.Or(downstream, j.Source, name)
-	case j.Type == TypeHTTP:
-		downstream = cmp.Or(downstream, j.request().Downstream(), name)
-	}
 	return task.JobOptions{
 		Lane: j.Lane, Priority: j.Priority, Weight: j.Weight, Timeout: j.Timeout, Retry: task.RetryPolicy(j.Retry),
 		MaxRunning: j.MaxRunning, Rate: j.Rate, TenantRate: j.TenantRate, SubmitRate: j.SubmitRate, Window: j.Window,
-		Downstream: downstream, Jitter: j.Jitter, ExpiresAfter: j.ExpiresAfter, OnFull: j.OnFull,
+		Downstream: j.downstream(name), Jitter: j.Jitter, ExpiresAfter: j.ExpiresAfter, OnFull: j.OnFull,
 		TenantSubmit: j.TenantSubmit, Broadcast: j.Broadcast, OnSuccess: j.OnSuccess, OnFailure: j.OnFailure,
 	}
 }

@@ -22,7 +22,7 @@ func (c *Config) Settings() dispatcher.Settings {
 		Version:     c.Version,
 		Timezone:    c.Timezone,
 		Lanes:       convert(c.Lanes, Lane.options),
-		Downstreams: convert(c.Downstreams, Downstream.options),
+		Downstreams: c.downstreams(),
 		History:     task.HistoryOptions{Keep: h.Keep, Max: h.Max, MaxBytes: int64(h.MaxBytes), MaxRejected: h.MaxRejected, MaxKeys: h.MaxKeys},
 		Jobs:        make(map[string]task.JobOptions, len(c.Jobs)),
 		Tenants:     append(tenantOptions(c.AllTenants()), c.standIns()...),
@@ -31,14 +31,6 @@ func (c *Config) Settings() dispatcher.Settings {
 	}
 	for name, j := range c.Jobs {
 		s.Jobs[name] = j.options(name)
-		if j.Type == TypeHTTP && j.Downstream == "" && j.request().Downstream() == "" {
-			own := s.Downstreams[name]
-			own.PerTenant = true
-			s.Downstreams[name] = own
-		}
-	}
-	for name := range c.Sources {
-		s.Downstreams[name] = c.Downstreams[name].options()
 	}
 	return s
 }

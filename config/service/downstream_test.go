@@ -111,3 +111,36 @@ jobs:
 		t.Errorf("kept, attached and linked: %s", got)
 	}
 }
+
+func TestDeadDatabasesOfTenantsOpenNoBreakerOnTheRest(t *testing.T) {
+	t.Parallel()
+	db, stopped := newDatabase(t, orders), testserver.NewPostgres(t)
+	stopped.Stop()
+	for _, source := range []string{"main", ""} {
+		s := start(t, newFile(t, `
+sources: {main: {url: "%s"}, east: {url: "%s"}}
+jobs: {orders: {type: report, source: "%s", query: select @tenant::text, retry: {backoff: 1h, max_backoff: 1h}}}
+tenants: {x: {source: east}, y: {source: "%[2]s"}, z: {source: east}, a: {source: main}}
+`, db.url, stopped.URL(), source), quiet(t))
+		for i, tenant := range []string{"x", "y", "z", "a"} {
+			submitted, err := s.Dispatcher().Submit(t.Context(), task.Request{Job: "orders", Tenant: tenant})
+			must(t, err)
+			if why, err := s.Dispatcher().Why(t.Context(), submitted.ID); err != nil || why.Reason == task.ReasonBreakerOpen {
+				t.Fatalf("with source %q, the first task of %s waits: %s, %v", source, tenant, why.Message, err)
+			}
+			s.await(tenant+" has been tried", func() bool { return len(s.tasks(task.Filter{States: []task.State{task.Retrying, task.Succeeded}})) > i })
+		}
+	}
+}
+
+func TestTenantsOnOneServerShareItsBreaker(t *testing.T) {
+	t.Parallel()
+	c := load(t, newFile(t, `
+sources: {main: {url: "postgres://db.example/shop"}}
+jobs: {orders: {type: report, source: main, query: select @tenant::text}}
+tenants: {a: {source: "postgres://a@db.example/a"}, b: {source: "postgres://b@DB.example:5432/b"}, apart: {source: "sqlite:c.db"}}
+`))
+	if c.Settings().Downstreams["main"].PerTenant {
+		t.Error("each tenant has a breaker of its own")
+	}
+}

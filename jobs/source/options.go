@@ -38,6 +38,19 @@ func IsURL(source string) bool {
 	return strings.Contains(source, "://") || strings.HasPrefix(source, "sqlite:")
 }
 
+// Server names the server behind a source's URL, with no password. Each SQLite file is one.
+func Server(source string) string {
+	u, err := url.Parse(strings.TrimSpace(source))
+	if err != nil {
+		return ""
+	}
+	if u.Scheme == "sqlite" {
+		return u.String()
+	}
+	query := u.Query()
+	return strings.ToLower(cmp.Or(query.Get("host"), u.Hostname())) + ":" + cmp.Or(query.Get("port"), u.Port(), "5432")
+}
+
 func (o Options) open(p *pool) (database, error) {
 	text := strings.TrimSpace(o.URL.Reveal())
 	switch scheme, rest, _ := strings.Cut(text, ":"); scheme {
