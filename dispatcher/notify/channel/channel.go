@@ -12,12 +12,10 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/weir/weir/dispatcher/notify"
-	"github.com/weir/weir/dispatcher/notify/dingtalk"
-	"github.com/weir/weir/dispatcher/notify/feishu"
-	"github.com/weir/weir/dispatcher/notify/mail"
-	"github.com/weir/weir/dispatcher/notify/slack"
+	"github.com/weir/weir/dispatcher/notify/internal/bot"
+	"github.com/weir/weir/dispatcher/notify/internal/mail"
+	"github.com/weir/weir/dispatcher/notify/internal/slack"
 	"github.com/weir/weir/dispatcher/notify/webhook"
-	"github.com/weir/weir/dispatcher/notify/wecom"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -34,21 +32,17 @@ type kind struct {
 	interval time.Duration
 }
 
-func opens[S notify.Sender](open func(notify.Options) (S, error)) func(notify.Options) (notify.Sender, error) {
-	return func(o notify.Options) (notify.Sender, error) { return open(o) }
-}
-
 var (
 	kinds = map[notify.Type]kind{
-		notify.Slack:    {name: "a Slack webhook", open: opens(slack.NewWebhook), keys: []string{"url"}, burst: 1, interval: time.Second},
-		notify.Feishu:   {name: "Feishu", open: opens(feishu.New), keys: []string{"url", "secret", "keyword"}, burst: 3, interval: 700 * time.Millisecond},
-		notify.DingTalk: {name: "DingTalk", open: opens(dingtalk.New), keys: []string{"url", "secret", "keyword"}, burst: 4, interval: 4 * time.Second},
-		notify.WeCom:    {name: "WeCom", open: opens(wecom.New), keys: []string{"url"}, burst: 4, interval: 4 * time.Second},
-		notify.Webhook:  {name: "a webhook", open: opens(webhook.New), keys: []string{"url", "secret", "max_file"}, maxFile: 16 << 20},
-		notify.Mail: {name: "mail", open: opens(mail.New), maxFile: 15 << 20,
+		notify.Slack:    {name: "a Slack webhook", open: slack.NewWebhook, keys: []string{"url"}, burst: 1, interval: time.Second},
+		notify.Feishu:   {name: "Feishu", open: bot.Feishu.New, keys: []string{"url", "secret", "keyword"}, burst: 3, interval: 700 * time.Millisecond},
+		notify.DingTalk: {name: "DingTalk", open: bot.DingTalk.New, keys: []string{"url", "secret", "keyword"}, burst: 4, interval: 4 * time.Second},
+		notify.WeCom:    {name: "WeCom", open: bot.WeCom.New, keys: []string{"url"}, burst: 4, interval: 4 * time.Second},
+		notify.Webhook:  {name: "a webhook", open: webhook.New, keys: []string{"url", "secret", "max_file"}, maxFile: 16 << 20},
+		notify.Mail: {name: "mail", open: mail.New, maxFile: 15 << 20,
 			keys: []string{"host", "port", "tls", "username", "password", "from", "to", "max_file"}},
 	}
-	slackBot = kind{name: "Slack with a token", open: opens(slack.NewBot), keys: []string{"token", "api_url", "to", "max_file"},
+	slackBot = kind{name: "Slack with a token", open: slack.NewBot, keys: []string{"token", "api_url", "to", "max_file"},
 		maxFile: 1e9, burst: 1, interval: time.Second}
 )
 

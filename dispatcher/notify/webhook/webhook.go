@@ -35,20 +35,20 @@ type File struct {
 	Content []byte `json:"content"`
 }
 
-// Sender posts to one address.
-type Sender struct {
+// sender posts to one address.
+type sender struct {
 	endpoint *wire.Endpoint
 	signer   *standard.Webhook // nil without a secret
 }
 
 // New uses URL and Secret. A secret that starts with whsec_ is a key in
 // base64; any other is the key itself.
-func New(o notify.Options) (*Sender, error) {
+func New(o notify.Options) (notify.Sender, error) {
 	endpoint, err := wire.NewEndpoint("url", o.URL.Reveal(), o)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sender{endpoint: endpoint}
+	s := &sender{endpoint: endpoint}
 	if secret := o.Secret.Reveal(); strings.HasPrefix(secret, "whsec_") {
 		s.signer, err = standard.NewWebhook(secret)
 	} else if secret != "" {
@@ -61,7 +61,7 @@ func New(o notify.Options) (*Sender, error) {
 }
 
 // Send implements notify.Sender.
-func (s *Sender) Send(ctx context.Context, m notify.Message) error {
+func (s *sender) Send(ctx context.Context, m notify.Message) error {
 	if err := wire.NoRecipients(m); err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"maps"
@@ -169,44 +168,4 @@ func retryAfter(header string) time.Duration {
 		return min(max(time.Until(at), 0), maxWait)
 	}
 	return 0
-}
-
-// BotText is the body that DingTalk and WeCom take.
-func BotText(text string) []byte {
-	type content struct {
-		Content string `json:"content"`
-	}
-	body, _ := json.Marshal(struct { // strings always encode
-		Type string  `json:"msgtype"`
-		Text content `json:"text"`
-	}{"text", content{text}})
-	return body
-}
-
-// CallBot posts to a Feishu, DingTalk or WeCom bot. These report failure with
-// HTTP 200, so only a code that is present and zero is success.
-func (e *Endpoint) CallBot(ctx context.Context, r Request, retryable ...int) error {
-	ctx, cancel := context.WithTimeout(ctx, textTimeout)
-	defer cancel()
-	body, err := e.Do(ctx, r)
-	if err != nil {
-		return err
-	}
-	var reply struct {
-		Code    *int   `json:"code"`
-		ErrCode *int   `json:"errcode"`
-		Msg     string `json:"msg"`
-		ErrMsg  string `json:"errmsg"`
-	}
-	err = json.Unmarshal(body, &reply)
-	code := cmp.Or(reply.Code, reply.ErrCode)
-	switch {
-	case err != nil || code == nil:
-		return notify.Temporary("the reply has no result code: %s", e.Quote(string(body)))
-	case *code == 0:
-		return nil
-	}
-	refusal := notify.Permanent("code %d: %s", *code, e.Quote(reply.Msg+reply.ErrMsg))
-	refusal.Retry = slices.Contains(retryable, *code)
-	return refusal
 }

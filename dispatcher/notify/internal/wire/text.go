@@ -1,10 +1,8 @@
 package wire
 
 import (
-	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/hex"
 	"strings"
 	"unicode"
@@ -18,9 +16,9 @@ const (
 	headRoom = 300
 )
 
-// Cut escapes text one character at a time, drops control characters, and
+// cut escapes text one character at a time, drops control characters, and
 // stops within limit bytes, so that it splits neither a character nor an escape.
-func Cut(text string, limit int, escape func(string) string) string {
+func cut(text string, limit int, escape func(string) string) string {
 	var out strings.Builder
 	fits := 0
 	for _, r := range text {
@@ -38,12 +36,9 @@ func Cut(text string, limit int, escape func(string) string) string {
 	return out.String()
 }
 
-// Verbatim is the escape for a medium that has no markup.
-func Verbatim(text string) string { return text }
-
 // Line is text on one line of at most limit bytes.
 func Line(text string, limit int) string {
-	return Cut(strings.Join(strings.Fields(text), " "), limit, Verbatim)
+	return cut(strings.Join(strings.Fields(text), " "), limit, func(s string) string { return s })
 }
 
 // Style is how a service wants its text.
@@ -56,13 +51,6 @@ type Style struct {
 	Between string
 }
 
-// Plain is the style of a chat bot. Mentions there start with "<", and have no escape.
-func Plain(limit int) Style {
-	escape := strings.NewReplacer("<", "＜").Replace
-	return Style{Limit: limit, Escape: escape, Between: "\n",
-		Link: func(l notify.Link) string { return escape(l.Label + ": " + l.URL) }}
-}
-
 // Render lays m out after an optional keyword. The text is cut before a link is dropped.
 func (s Style) Render(keyword string, m notify.Message) string {
 	links, separator := "", "\n"
@@ -72,7 +60,7 @@ func (s Style) Render(keyword string, m notify.Message) string {
 		}
 	}
 	text := strings.TrimSpace(keyword + " " + m.Subject + "\n" + m.Text)
-	return Cut(text, s.Limit-len(links), s.Escape) + links
+	return cut(text, s.Limit-len(links), s.Escape) + links
 }
 
 // TextOnly refuses what a channel with one fixed audience and no files would lose.
@@ -98,11 +86,4 @@ func ID(m notify.Message) string {
 	}
 	sum := sha256.Sum256([]byte(m.ID))
 	return hex.EncodeToString(sum[:16])
-}
-
-// Sign is the base64 of an HMAC-SHA256.
-func Sign(key, message string) string {
-	mac := hmac.New(sha256.New, []byte(key))
-	mac.Write([]byte(message))
-	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }

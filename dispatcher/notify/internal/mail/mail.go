@@ -26,14 +26,14 @@ const (
 
 var ports = map[notify.TLS]int{notify.StartTLS: 587, notify.ImplicitTLS: 465, notify.NoTLS: 25}
 
-// Sender sends through one server, on a new connection each time.
-type Sender struct {
+// sender sends through one server, on a new connection each time.
+type sender struct {
 	options notify.Options
 	from    *netmail.Address
 }
 
 // New uses Host, Port, TLS, Username, Password, From and To.
-func New(o notify.Options) (*Sender, error) {
+func New(o notify.Options) (notify.Sender, error) {
 	var problems []error
 	check := func(ok bool, key, problem string) {
 		if !ok {
@@ -60,11 +60,11 @@ func New(o notify.Options) (*Sender, error) {
 	}
 	o.TLSConfig = cmp.Or(o.TLSConfig, &tls.Config{}).Clone()
 	o.TLSConfig.ServerName = cmp.Or(o.TLSConfig.ServerName, o.Host)
-	return &Sender{o, from}, nil
+	return &sender{o, from}, nil
 }
 
 // Send implements notify.Sender. Each entry of To is an address, or several with commas.
-func (s *Sender) Send(ctx context.Context, m notify.Message) error {
+func (s *sender) Send(ctx context.Context, m notify.Message) error {
 	entries := m.To
 	if len(entries) == 0 {
 		entries = s.options.To
@@ -93,7 +93,7 @@ func (s *Sender) Send(ctx context.Context, m notify.Message) error {
 
 // transmit holds the conversation itself, since go-mail's would give up on
 // everyone at the first refused recipient. It notes those in refusals.
-func (s *Sender) transmit(ctx context.Context, m notify.Message, to []*netmail.Address, refusals []error) error {
+func (s *sender) transmit(ctx context.Context, m notify.Message, to []*netmail.Address, refusals []error) error {
 	// Ending ctx closes the socket, which go-mail leaves open after a failed login.
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout+wire.Timeout(m))
 	defer cancel()
@@ -131,7 +131,7 @@ func (s *Sender) transmit(ctx context.Context, m notify.Message, to []*netmail.A
 
 func envelope(a *netmail.Address) string { return (&netmail.Address{Address: a.Address}).String() }
 
-func (s *Sender) login(session context.Context) (*smtp.Client, error) {
+func (s *sender) login(session context.Context) (*smtp.Client, error) {
 	o := s.options
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
@@ -161,7 +161,7 @@ func (s *Sender) login(session context.Context) (*smtp.Client, error) {
 	return client.DialToSMTPClientWithContext(session)
 }
 
-func (s *Sender) compose(ctx context.Context, m notify.Message, to []*netmail.Address) *gomail.Msg {
+func (s *sender) compose(ctx context.Context, m notify.Message, to []*netmail.Address) *gomail.Msg {
 	msg := gomail.NewMsg(gomail.WithNoDefaultUserAgent())
 	msg.FromMailAddress(s.from)
 	msg.ToMailAddress(to...)
@@ -190,7 +190,7 @@ func (s *Sender) compose(ctx context.Context, m notify.Message, to []*netmail.Ad
 }
 
 // class takes only the server's 5xx as final: anything else may pass.
-func (s *Sender) class(err error) error {
+func (s *sender) class(err error) error {
 	if err == nil {
 		return nil
 	}

@@ -19,20 +19,20 @@ var style = wire.Style{Limit: 3000, Escape: slackutilsx.EscapeMessage, Between: 
 		return "<" + slackutilsx.EscapeMessage(strings.ReplaceAll(l.URL, "|", "%7C")+"|"+l.Label) + ">"
 	}}
 
-// Webhook posts text to the channel that its address belongs to.
-type Webhook struct{ endpoint *wire.Endpoint }
+// webhook posts text to the channel that its address belongs to.
+type webhook struct{ endpoint *wire.Endpoint }
 
 // NewWebhook uses URL.
-func NewWebhook(o notify.Options) (*Webhook, error) {
+func NewWebhook(o notify.Options) (notify.Sender, error) {
 	endpoint, err := wire.NewEndpoint("url", o.URL.Reveal(), o)
 	if err != nil {
 		return nil, err
 	}
-	return &Webhook{endpoint}, nil
+	return &webhook{endpoint}, nil
 }
 
 // Send implements notify.Sender.
-func (w *Webhook) Send(ctx context.Context, m notify.Message) error {
+func (w *webhook) Send(ctx context.Context, m notify.Message) error {
 	if err := wire.TextOnly(m); err != nil {
 		return err
 	}
@@ -42,26 +42,26 @@ func (w *Webhook) Send(ctx context.Context, m notify.Message) error {
 	return w.endpoint.Class(api.PostWebhookCustomHTTPContext(ctx, w.endpoint.URL.String(), w.endpoint.Client, post))
 }
 
-// Bot posts text and files to channels that it has been invited to.
-type Bot struct {
+// bot posts text and files to channels that it has been invited to.
+type bot struct {
 	endpoint *wire.Endpoint
 	client   *api.Client
 	to       []string
 }
 
 // NewBot uses Token, APIURL and To.
-func NewBot(o notify.Options) (*Bot, error) {
+func NewBot(o notify.Options) (notify.Sender, error) {
 	endpoint, err := wire.NewEndpoint("api_url", cmp.Or(o.APIURL, api.APIURL), o)
 	if err != nil {
 		return nil, err
 	}
 	base := strings.TrimSuffix(endpoint.URL.String(), "/") + "/"
 	client := api.New(o.Token.Reveal(), api.OptionAPIURL(base), api.OptionHTTPClient(endpoint.Client))
-	return &Bot{endpoint, client, o.To}, nil
+	return &bot{endpoint, client, o.To}, nil
 }
 
 // Send implements notify.Sender.
-func (b *Bot) Send(ctx context.Context, m notify.Message) error {
+func (b *bot) Send(ctx context.Context, m notify.Message) error {
 	to := m.To
 	if len(to) == 0 {
 		to = b.to
@@ -76,7 +76,7 @@ func (b *Bot) Send(ctx context.Context, m notify.Message) error {
 	return outcome.Err()
 }
 
-func (b *Bot) post(ctx context.Context, channel string, m notify.Message) error {
+func (b *bot) post(ctx context.Context, channel string, m notify.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, wire.Timeout(m))
 	defer cancel()
 	if m.File != nil && m.File.Size == 0 {
@@ -104,7 +104,7 @@ func (b *Bot) post(ctx context.Context, channel string, m notify.Message) error 
 var passing = []string{"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 
 // class reads the error that the Web API puts in a reply with HTTP 200.
-func (b *Bot) class(err error) error {
+func (b *bot) class(err error) error {
 	reply, ok := errors.AsType[api.SlackErrorResponse](err)
 	if !ok {
 		return b.endpoint.Class(err)

@@ -1,2 +1,0 @@
-// Package dingtalk sends text to a DingTalk group bot.
-package dingtalk

@@ -1,2 +1,0 @@
-// Package feishu sends text to a Feishu or Lark custom bot.
-package feishu

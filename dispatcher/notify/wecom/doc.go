@@ -1,2 +1,0 @@
-// Package wecom sends text to a WeCom group bot.
-package wecom
