@@ -2,8 +2,6 @@ package config
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 
 	"github.com/weir/weir/dispatcher/task"
 	"github.com/weir/weir/jobs/source"
@@ -37,14 +35,13 @@ func (c *Config) downstreams() map[string]task.DownstreamOptions {
 	return all
 }
 
-// scattered reports whether two tenants are away from the job's usual server. It takes
-// two to open a shared breaker, and short of that the rest are better off sharing one.
+// scattered reports whether a job's tenants are on servers that fail apart. It takes two
+// tenants to open a source's breaker, so for the sake of one the rest keep sharing it.
 func (c *Config) scattered(j Job, tenantsByServer map[string]int) bool {
-	usual := tenantsByServer[c.serverOf(j.Source)]
 	if j.Source == "" {
-		usual = slices.Max(slices.AppendSeq([]int{0}, maps.Values(tenantsByServer)))
+		return len(tenantsByServer) > 1
 	}
-	away := -usual
+	away := -tenantsByServer[c.serverOf(j.Source)]
 	for _, n := range tenantsByServer {
 		away += n
 	}
