@@ -5,5 +5,5 @@
 // A program with jobs of its own registers them through [Options]. [RunJob],
 // [CheckSQL], [QueryTenants] and [TestChannels] try parts of a Config with no server.
 //
-// Once Run has been called, every method of a Service but Go may be called concurrently.
+// Once Run has been called, every method of a Service but Go and Listen may be called concurrently.
 package service

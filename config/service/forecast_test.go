@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/config/service"
-	"github.com/weir/weir/dispatcher/client"
 	"github.com/weir/weir/dispatcher/forecast"
 	"github.com/weir/weir/dispatcher/task"
 )
@@ -66,16 +65,8 @@ func TestCheckWarnsOfADayThatCrossesADepthThreshold(t *testing.T) {
 }
 
 func TestAForecastOverHTTPAgreesWithOneFromTheFile(t *testing.T) {
-	c := load(t, newFile(t, "%s", crowd("capacity: 4", "10m")))
-	s, err := service.New(c, quiet(t))
-	must(t, err)
-	url, err := s.Listen(service.HTTPOptions{})
-	must(t, err)
-	stopped := make(chan error, 1)
-	go func() { stopped <- s.Run(t.Context()) }()
-	t.Cleanup(func() { must(t, <-stopped) })
-	server, err := client.New(url, client.Options{})
-	must(t, err)
+	s := listen(t, newFile(t, "%s", crowd("capacity: 4", "10m")), quiet(t))
+	c, server := s.Config(), s.as("")
 
 	o := forecast.Options{Durations: map[string]time.Duration{"": time.Minute}, Capacity: map[string]int{"core": 5}}
 	remote, err := server.Forecast(t.Context(), o)

@@ -105,10 +105,15 @@ type running struct {
 	stop func()
 }
 
-func launch(t *testing.T, path string, o service.Options) running {
+func build(t *testing.T, path string, o service.Options) *service.Service {
 	t.Helper()
 	s, err := service.New(load(t, path), o)
 	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	return s
+}
+
+func launch(t *testing.T, s *service.Service) running {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- s.Run(ctx) }()
@@ -124,7 +129,11 @@ func launch(t *testing.T, path string, o service.Options) running {
 
 func start(t *testing.T, path string, o service.Options) running {
 	t.Helper()
-	s := launch(t, path, o)
+	return launch(t, build(t, path, o)).ready()
+}
+
+func (s running) ready() running {
+	s.t.Helper()
 	s.await("the service is ready", func() bool { return s.Dispatcher().Health().Ready })
 	return s
 }
@@ -136,7 +145,7 @@ func (s running) await(what string, done func() bool) {
 		select {
 		case <-tick:
 		case <-timeout:
-			s.t.Fatalf("timed out waiting until %s; status %+v", what, s.ReloadStatus())
+			s.t.Fatalf("timed out waiting until %s; status %+v", what, s.ConfigStatus())
 		}
 	}
 }

@@ -12,12 +12,12 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/weir/weir/config/service"
 	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/client"
+	"github.com/weir/weir/dispatcher/dispatchertest/testserver"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -30,23 +30,10 @@ type listening struct {
 
 func listen(t *testing.T, path string, o service.Options) listening {
 	t.Helper()
-	s, err := service.New(load(t, path), o)
-	must(t, err)
+	s := build(t, path, o)
 	url, err := s.Listen(service.HTTPOptions{Version: "1.2.3"})
 	must(t, err)
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error, 1)
-	go func() { done <- s.Run(ctx) }()
-	stop := sync.OnceFunc(func() {
-		cancel()
-		if err := <-done; err != nil {
-			t.Errorf("Run: %v", err)
-		}
-	})
-	t.Cleanup(stop)
-	l := listening{running{s, t, stop}, url, &http.Client{Transport: &http.Transport{}}}
-	l.await("the service is ready", func() bool { return s.Dispatcher().Health().Ready })
-	return l
+	return listening{launch(t, s).ready(), url, &http.Client{Transport: &http.Transport{}}}
 }
 
 func (l listening) as(token task.Secret) *client.Client {
@@ -165,14 +152,31 @@ func TestPortInUseIsOneSentence(t *testing.T) {
 	other := httptest.NewServer(http.NotFoundHandler())
 	defer other.Close()
 	path := newFile(t, "listen: %s", other.Listener.Addr())
-	s, err := service.New(load(t, path), quiet(t))
-	must(t, err)
-	defer s.Close()
-	_, err = s.Listen(service.HTTPOptions{})
+	_, err := build(t, path, quiet(t)).Listen(service.HTTPOptions{})
 	want := fmt.Sprintf("%s is already in use; stop the program that has it, or set another address with listen in %s", other.Listener.Addr(), path)
 	if fmt.Sprint(err) != want {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestCloseWithoutRunFreesThePort(t *testing.T) {
+	t.Parallel()
+	port, err := testserver.FreePort()
+	must(t, err)
+	path := newFile(t, "listen: 127.0.0.1:%d", port)
+	first := build(t, path, quiet(t))
+	_, err = first.Listen(service.HTTPOptions{})
+	must(t, err)
+	must(t, first.Close())
+	listen(t, path, quiet(t)).expect("/readyz", "200", "leader")
+}
+
+func TestTheServerHasTheDashboard(t *testing.T) {
+	t.Parallel()
+	l := listen(t, newFile(t, "listen: 127.0.0.1:0\n"), quiet(t))
+	l.expect("/", "200", "Nothing is late")
+	l.expect("/system", "200", "1.2.3")
+	l.expect("/system", "200", "system/reload")
 }
 
 func TestServesTLS(t *testing.T) {

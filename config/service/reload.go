@@ -9,33 +9,25 @@ import (
 
 	"github.com/weir/weir/config"
 	"github.com/weir/weir/dispatcher/alert"
+	"github.com/weir/weir/dispatcher/httpapi/wire"
 )
 
 // applyTimeout bounds the wait for the dispatcher to take new settings.
 const applyTimeout = time.Minute
 
-// ReloadStatus says how the latest load of the files, and of the tenants' query, went.
-type ReloadStatus struct {
-	// OK is false while the files hold something other than what is in force.
-	OK    bool   `json:"ok"`
-	Error string `json:"error,omitempty"`
-	// TriedAt is the time of the latest load, and LoadedAt that of the one in force.
-	TriedAt  time.Time        `json:"tried_at"`
-	LoadedAt time.Time        `json:"loaded_at"`
-	Warnings []config.Problem `json:"warnings,omitempty"`
-
-	// TenantsAt is when the query last gave a list, and TenantsError why it has not since.
-	TenantsAt    time.Time        `json:"tenants_at,omitzero"`
-	TenantsError string           `json:"tenants_error,omitempty"`
-	BadRows      []config.Problem `json:"bad_rows,omitempty"`
-}
-
-// ReloadStatus waits for nothing, not even for a reload that is under way.
-func (s *Service) ReloadStatus() ReloadStatus {
+// ConfigStatus says how the latest load of the files, and of the tenants' query, went.
+// It waits for nothing, not even for a reload that is under way.
+func (s *Service) ConfigStatus() wire.ConfigStatus {
+	lines := func(problems []config.Problem) (lines []string) {
+		for _, p := range problems {
+			lines = append(lines, p.Error())
+		}
+		return lines
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	status, c := s.status, s.Config()
-	status.Warnings, status.BadRows = c.Warnings, c.BadRows
+	status.Warnings, status.BadRows = lines(c.Warnings), lines(c.BadRows)
 	return status
 }
 

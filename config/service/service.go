@@ -5,14 +5,15 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"sync"
 	"sync/atomic"
 
 	"github.com/weir/weir/config"
 	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/alert"
+	"github.com/weir/weir/dispatcher/httpapi/wire"
 	"github.com/weir/weir/dispatcher/store"
-	"github.com/weir/weir/jobs/deliver"
 	"github.com/weir/weir/jobs/files"
 )
 
@@ -40,7 +41,8 @@ type Service struct {
 	dispatcher *dispatcher.Dispatcher
 	monitor    *alert.Monitor
 	// fronts are the parts added by Go.
-	fronts []func(context.Context) error
+	fronts    []func(context.Context) error
+	listeners []net.Listener
 
 	config atomic.Pointer[config.Config]
 	// complete is closed once the Config has all its tenants.
@@ -54,7 +56,7 @@ type Service struct {
 	capacities map[string]int
 
 	mu     sync.Mutex
-	status ReloadStatus
+	status wire.ConfigStatus
 	// inputs is the files as the last load found them, whether or not it went well.
 	inputs config.Inputs
 }
@@ -66,6 +68,11 @@ func New(c *config.Config, o Options) (_ *Service, err error) {
 	if s.parts, err = c.NewParts(); err != nil {
 		return nil, err
 	}
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
 	assembly, err := s.assemble(c)
 	if err != nil {
 		return nil, err
@@ -76,11 +83,6 @@ func New(c *config.Config, o Options) (_ *Service, err error) {
 	if s.store, err = c.OpenStore(); err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			s.Close()
-		}
-	}()
 	s.dispatcher, err = o.newDispatcher(dispatcher.Options{Store: s.store, DataDir: c.DataDir,
 		ShutdownGrace: c.ShutdownGrace, OrphanAfter: c.OrphanAfter,
 		MaxRunning: c.Replica.MaxRunning, NeverLead: c.Replica.NeverLead, Settings: assembly.Settings})
@@ -123,9 +125,6 @@ func (s *Service) Monitor() *alert.Monitor { return s.monitor }
 // Files returns the store of report files.
 func (s *Service) Files() *files.Store { return s.parts.Files }
 
-// Links returns the handler of signed links to files, for deliver.LinkPath.
-func (s *Service) Links() *deliver.Links { return s.parts.Links }
-
 // Config returns the Config in force. It is cheap enough to call for each request.
 func (s *Service) Config() *config.Config { return s.config.Load() }
 
@@ -160,8 +159,16 @@ func (s *Service) onceComplete(part func(context.Context) error) func(context.Co
 	}
 }
 
-// Close frees the store and the connections. Closing twice is harmless.
-func (s *Service) Close() error { return errors.Join(s.store.Close(), s.parts.Close()) }
+// Close frees the address, the store and the connections. Closing twice is harmless.
+func (s *Service) Close() (err error) {
+	for _, listener := range s.listeners {
+		listener.Close() // a server that ran has closed it already
+	}
+	if s.store != nil {
+		err = s.store.Close()
+	}
+	return errors.Join(err, s.parts.Close())
+}
 
 // stage is goroutines that are ended together.
 type stage struct {

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/config/service"
 	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/dispatchertest/testserver"
 	"github.com/weir/weir/dispatcher/notify"
@@ -130,8 +129,7 @@ func TestScheduleThatLeavesTheFileStopsAndOneFromGoGoesOn(t *testing.T) {
 
 func TestPartThatFailsStopsTheService(t *testing.T) {
 	t.Parallel()
-	s, err := service.New(load(t, newFile(t, "timezone: UTC")), quiet(t))
-	must(t, err)
+	s := build(t, newFile(t, "timezone: UTC"), quiet(t))
 	portInUse := errors.New("port in use")
 	var roleAtEnd task.Role
 	s.Go(func(context.Context) error { return portInUse })
@@ -156,7 +154,7 @@ func TestCalendarThatRunsOutAlertsUntilItIsExtended(t *testing.T) {
 	s := start(t, path, quiet(t))
 	s.await("it fires", func() bool { return s.firing("calendar/cn") })
 	write(t, csv, "2099-05-01,holiday")
-	s.await("the file is reloaded", func() bool { return len(s.ReloadStatus().Warnings) == 0 })
+	s.await("the file is reloaded", func() bool { return len(s.ConfigStatus().Warnings) == 0 })
 	s.await("it is over", func() bool { return !s.firing("calendar/cn") })
 }
 
@@ -173,9 +171,9 @@ func TestBadReloadKeepsTheOldConfigAndAGoodOneApplies(t *testing.T) {
 		channels + "lanes: {default: {capacity: 3}}\nlisten: localhost:17": "needs a restart",
 	} {
 		write(t, path, text)
-		s.await("the reload says "+want, func() bool { return strings.Contains(s.ReloadStatus().Error, want) })
-		if s.ReloadStatus().OK || s.capacity() != 2 {
-			t.Fatalf("after %q: capacity %d, status %+v", text, s.capacity(), s.ReloadStatus())
+		s.await("the reload says "+want, func() bool { return strings.Contains(s.ConfigStatus().Error, want) })
+		if s.ConfigStatus().OK || s.capacity() != 2 {
+			t.Fatalf("after %q: capacity %d, status %+v", text, s.capacity(), s.ConfigStatus())
 		}
 	}
 	if got := chat.Await(t, 1)[0].Text; !strings.Contains(got, "the old one is still in force") {
@@ -184,7 +182,7 @@ func TestBadReloadKeepsTheOldConfigAndAGoodOneApplies(t *testing.T) {
 
 	write(t, path+".new", channels+"lanes: {default: {capacity: 5}}")
 	must(t, os.Rename(path+".new", path))
-	s.await("the renamed file applies", func() bool { return s.capacity() == 5 && s.ReloadStatus().OK })
+	s.await("the renamed file applies", func() bool { return s.capacity() == 5 && s.ConfigStatus().OK })
 }
 
 func TestSwappedSymlinkReloadsTheFileAndItsCSV(t *testing.T) {
@@ -216,7 +214,7 @@ func TestMissingCSVIsPickedUpWhenItArrives(t *testing.T) {
 	path := newFile(t, "timezone: UTC")
 	s := start(t, path, quiet(t))
 	write(t, path, "tenants_from: {csv: t.csv}")
-	s.await("the reload fails", func() bool { return !s.ReloadStatus().OK })
+	s.await("the reload fails", func() bool { return !s.ConfigStatus().OK })
 	write(t, filepath.Join(filepath.Dir(path), "t.csv"), "id,timezone\nacme,UTC")
 	s.awaitZones("acme=UTC")
 }
@@ -224,7 +222,7 @@ func TestMissingCSVIsPickedUpWhenItArrives(t *testing.T) {
 func TestReplicaTakesItsLimitsFromTheFile(t *testing.T) {
 	t.Parallel()
 	redis := testserver.NewRedis(t)
-	follower := launch(t, newFile(t, "store: %s\nreplica: {never_lead: true, max_running: 3}", redis.URL()), quiet(t))
+	follower := launch(t, build(t, newFile(t, "store: %s\nreplica: {never_lead: true, max_running: 3}", redis.URL()), quiet(t)))
 	leader := start(t, newFile(t, "store: %s", redis.URL()), quiet(t))
 	leader.await("it knows the follower, its limit and its other file", func() bool {
 		stats, err := leader.Dispatcher().Stats(t.Context())

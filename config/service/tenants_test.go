@@ -41,14 +41,14 @@ func TestRefreshFollowsTheTableAndOutlastsItsFaults(t *testing.T) {
 
 	for _, step := range [][2]string{{"delete from accounts", "now empty"}, {"alter table accounts rename to gone", "does not exist"}} {
 		db.exec(step[0])
-		s.await("the refresh says "+step[1], func() bool { return strings.Contains(s.ReloadStatus().TenantsError, step[1]) })
+		s.await("the refresh says "+step[1], func() bool { return strings.Contains(s.ConfigStatus().TenantsError, step[1]) })
 		s.awaitZones("007=UTC acme=Asia/Tokyo")
 	}
 	must(t, s.Reload(t.Context())) // a reload does not need the database
 
 	db.exec("alter table gone rename to accounts; insert into accounts values ('new', 'UTC')")
 	s.awaitZones("new=UTC")
-	s.await("the status is clean", func() bool { return s.ReloadStatus().TenantsError == "" && s.ReloadStatus().BadRows == nil })
+	s.await("the status is clean", func() bool { return s.ConfigStatus().TenantsError == "" && s.ConfigStatus().BadRows == nil })
 }
 
 func TestRestartWithoutTheTableRunsOnTheSavedList(t *testing.T) {
@@ -59,7 +59,7 @@ func TestRestartWithoutTheTableRunsOnTheSavedList(t *testing.T) {
 	for _, fault := range []string{"update accounts set timezone = 'Mars/Base' where id = '007'", "delete from accounts", "drop table accounts"} {
 		db.exec(fault)
 		s := start(t, path, quiet(t))
-		s.await("the fault shows", func() bool { return s.ReloadStatus().TenantsError != "" || s.ReloadStatus().BadRows != nil })
+		s.await("the fault shows", func() bool { return s.ConfigStatus().TenantsError != "" || s.ConfigStatus().BadRows != nil })
 		if got := s.zones(); got != "007=UTC acme=UTC" {
 			t.Errorf("after %q the tenants are %q", fault, got)
 		}
@@ -84,7 +84,7 @@ func TestFailedFirstLoadHoldsWorkBackAndLosesNoSlot(t *testing.T) {
 
 	must(t, os.Remove(filepath.Join(filepath.Dir(path), "weir-data", "tenants.json")))
 	db.exec("alter table accounts rename to gone")
-	s, missed := launch(t, path, o), time.Now().Add(2*time.Second)
+	s, missed := launch(t, build(t, path, o)), time.Now().Add(2*time.Second)
 	if got := chat.Await(t, 1)[0].Text; !strings.Contains(got, "nothing runs until the tenant list") {
 		t.Errorf("the alert is %q", got)
 	}
