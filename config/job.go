@@ -67,7 +67,7 @@ type Job struct {
 	Method     string                 `yaml:"method" for:"http" doc:"Default POST."`
 	Headers    map[string]task.Secret `yaml:"headers" for:"http" doc:"Each value is a template."`
 	Body       *string                `yaml:"body" for:"http" doc:"A template. Left out: the payload."`
-	PublicOnly bool                   `yaml:"public_only" for:"http" doc:"Refuses loopback and private addresses."`
+	PublicOnly *bool                  `yaml:"public_only" for:"http" doc:"Refuses loopback and private addresses. Default true if the host has a placeholder."`
 
 	Command []string               `yaml:"command" for:"command" doc:"The program and its arguments."`
 	Shell   string                 `yaml:"shell" for:"command" doc:"In place of command, a script."`

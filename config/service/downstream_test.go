@@ -30,7 +30,7 @@ func TestATenantsDeadEndpointIsLeftAloneAndHoldsUpNoOther(t *testing.T) {
 	t.Cleanup(alive.Close)
 	s := start(t, newFile(t, `
 lanes: {default: {capacity: 4}}
-jobs: {hook: {type: http, url: "{hook}"}}
+jobs: {hook: {type: http, url: "{hook}", public_only: false}}
 tenants: {dead: {params: {hook: "%s"}}, a: {params: {hook: "%s"}}, b: {params: {hook: "%[2]s"}}}
 `, dead.URL, alive.URL), quiet(t))
 
@@ -63,7 +63,7 @@ func TestSeveralDeadEndpointsOpenNoBreakerOnTheRest(t *testing.T) {
 	alive := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(alive.Close)
 	s := start(t, newFile(t, `
-jobs: {hook: {type: http, url: "{hook}"}}
+jobs: {hook: {type: http, url: "{hook}", public_only: false}}
 tenants: {x: {params: {hook: "%s"}}, y: {params: {hook: "%[1]s"}}, a: {params: {hook: "%s"}}}
 `, dead.URL, alive.URL), quiet(t))
 	for i, tenant := range []string{"x", "y", "a"} {

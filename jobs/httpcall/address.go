@@ -1,6 +1,7 @@
 package httpcall
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -85,17 +86,13 @@ func (a address) expand(vars template.Vars) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	rest, err := a.rest.Expand(vars, func(value string) string { return strings.ReplaceAll(url.QueryEscape(value), "+", "%20") })
+	rest, err := a.expandRest(vars)
 	if err != nil {
 		return nil, err
 	}
-	path, _, _ := strings.Cut(rest, "?")
-	if segments := strings.Split(path, "/"); slices.Contains(segments, "..") || slices.Contains(segments, ".") {
-		return nil, errors.New(`its path has a "." or "..", which would lead elsewhere`)
-	}
 	// What follows a param's URL extends its path, and adds to its query.
 	origin, ownQuery, _ := strings.Cut(origin, "?")
-	if path != "" {
+	if rest != "" && rest[0] != '?' {
 		origin = strings.TrimSuffix(origin, "/")
 	}
 	u, err := parseURL(origin + rest)
@@ -103,4 +100,20 @@ func (a address) expand(vars template.Vars) (*url.URL, error) {
 		u.RawQuery = strings.TrimSuffix(ownQuery+"&"+u.RawQuery, "&")
 	}
 	return u, err
+}
+
+// expandRest fills in the path and the query. No value may lead to another path: with an
+// empty id, /orders/{payload.id} would name all the orders.
+func (a address) expandRest(vars template.Vars) (string, error) {
+	const empty = "\x00" // no escaped value holds it
+	rest, err := a.rest.Expand(vars, func(value string) string {
+		return cmp.Or(strings.ReplaceAll(url.QueryEscape(value), "+", "%20"), empty)
+	})
+	path, _, _ := strings.Cut(rest, "?")
+	for segment := range strings.SplitSeq(path, "/") {
+		if text := strings.ReplaceAll(segment, empty, ""); text == "." || text == ".." || text == "" && segment != "" {
+			return "", errors.New(`a part of its path is empty, "." or "..", which would lead elsewhere`)
+		}
+	}
+	return strings.ReplaceAll(rest, empty, ""), err
 }

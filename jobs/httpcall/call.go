@@ -147,8 +147,9 @@ func (c *call) noReply(in attempt.Input, request *http.Request, cause error) err
 	op, isOp := errors.AsType[*net.OpError](cause)
 	lookup, isLookup := errors.AsType[*net.DNSError](cause)
 	switch {
-	case errors.Is(cause, errForbidden):
-		return task.Permanent(err)
+	case isOp && task.ClassOf(op.Err) == task.ClassPermanent:
+		// The dialer's refusal, without the address that the name has in the operator's network.
+		return fmt.Errorf("%s %s: %w", c.method, request.URL.Host, op.Err)
 	case isLookup && lookup.IsNotFound:
 		return err // likelier a typing mistake than an outage
 	case isOp && (op.Op == "dial" || op.Op == "proxyconnect"):

@@ -14,11 +14,14 @@ import (
 // Nothing is dialled: these are only numbers.
 func TestAddressClasses(t *testing.T) {
 	for text, want := range map[string][2]bool{
-		"203.0.113.7": {true, true}, "10.1.2.3": {true, false}, "::1": {true, false}, "0.0.0.0": {true, false},
-		"100.64.0.9": {true, false}, "169.254.7.7": {false, false}, "fe80::7": {false, false},
+		"203.0.113.7": {true, true}, "2001:db8::7": {true, true}, "64:ff9b::203.0.113.7": {true, true}, "::ffff:203.0.113.7": {true, true},
+		"10.1.2.3": {true, false}, "::1": {true, false}, "0.0.0.0": {true, false}, "0.1.2.3": {true, false}, "100.64.0.9": {true, false},
+		"198.18.0.7": {true, false}, "240.0.0.7": {true, false}, "fd12::7": {true, false}, "fec0::7": {true, false},
+		"::ffff:10.1.2.3": {true, false}, "64:ff9b::10.1.2.3": {true, false}, "64:ff9b:1::7": {true, false}, "2002:a01:203::": {true, false},
+		"169.254.7.7": {false, false}, "64:ff9b::169.254.7.7": {false, false}, "fe80::7%eth0": {false, false}, "168.63.129.16": {false, false},
 	} {
 		ip := netip.MustParseAddr(text)
-		if got := [2]bool{isOrdinary(ip), isPublic(ip)}; got != want {
+		if got := [2]bool{checkOrdinary(ip) == nil, checkPublic(ip) == nil}; got != want {
 			t.Errorf("%s: ordinary and public are %v, want %v", ip, got, want)
 		}
 	}

@@ -110,6 +110,7 @@ func TestValuesStayText(t *testing.T) {
 		{httpcall.Options{URL: url, Body: new("t={payload.text}"), Headers: headers{"content-type": "application/x-www-form-urlencoded"}}, "POST / t=a%22%2Fb%3F%26c+d"},
 		{httpcall.Options{URL: url, Body: new("<t>{payload.text}</t>"), Headers: headers{"Content-Type": "text/xml"}}, "POST / <t>a&#34;/b?&amp;c d</t>"},
 	} {
+		c.options.PublicOnly = new(false)
 		got := call(t, c.options, payload, params{"hook": url.Reveal() + "/base/?a=1", "host": strings.TrimPrefix(url.Reveal(), "http://")})
 		if got.Err != nil || reply(t, got.Result) != c.want {
 			t.Errorf("sent %s, error %v; want %s", got.Result, got.Err, c.want)
@@ -128,11 +129,32 @@ func TestUnsafeValuesFailBeforeAnyRequest(t *testing.T) {
 		"has no field":      {URL: url + "/{payload.absent}"},
 		"neither a param":   {URL: "{hook}"},
 		"is not an address": {URL: "{slashed}"},
-		"may not call":      {URL: url, PublicOnly: true},
+		"path is empty":     {URL: url + "/orders/{payload.none}", Method: "DELETE"},
+		"is not public":     {URL: url, PublicOnly: new(true)},
 	} {
-		err := call(t, o, `{"up":"..","lines":"a\r\nX: b","list":"1,2","hook":"`+url.Reveal()+`"}`, params{"slashed": host + "/other"}).Err
+		err := call(t, o, `{"up":"..","none":"","lines":"a\r\nX: b","list":"1,2","hook":"`+url.Reveal()+`"}`, params{"slashed": host + "/other"}).Err
 		if task.ClassOf(err) != task.ClassPermanent || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a permanent error with %q", err, want)
+		}
+	}
+}
+
+func TestHostFromAParamMustBePublicUnlessAllowed(t *testing.T) {
+	var calls atomic.Int32
+	url := serve(t, func(http.ResponseWriter, *http.Request) { calls.Add(1) }).Reveal()
+	port := url[strings.LastIndex(url, ":")+1:]
+	p := params{"hook": url, "host": "127.0.0.1", "port": port}
+	for _, template := range []string{"{hook}", "http://{host}:" + port, "http://127.0.0.1:{port}/run"} {
+		// The allowed call comes first: its idle connection must not serve the other.
+		if err := call(t, httpcall.Options{URL: task.Secret(template), PublicOnly: new(false)}, `{}`, p).Err; err != nil {
+			t.Errorf("%s, when allowed: %v", template, err)
+		}
+		err := call(t, httpcall.Options{URL: task.Secret(template)}, `{}`, p).Err
+		if task.ClassOf(err) != task.ClassPermanent || !strings.Contains(err.Error(), "public_only: false") {
+			t.Errorf("%s gives %v, want a permanent error that names the setting", template, err)
+		}
+		if n := calls.Swap(0); n != 1 {
+			t.Errorf("%s: the server got %d requests, want only the allowed one", template, n)
 		}
 	}
 }

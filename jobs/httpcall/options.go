@@ -29,9 +29,9 @@ type Options struct {
 	Headers map[string]task.Secret
 	// Body is a template. Nil sends the payload, or nothing with GET and HEAD.
 	Body *string
-	// PublicOnly refuses loopback and private addresses, and uses no proxy. Set
-	// it where tenants type the URL themselves.
-	PublicOnly bool
+	// PublicOnly refuses loopback and private addresses, and uses no proxy. Nil
+	// is true if a placeholder is part of the host, since tenants may have typed it.
+	PublicOnly *bool
 }
 
 var methods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
