@@ -209,8 +209,8 @@ func (e *Execution) SetResult(value any) error {
 	if err != nil {
 		return Permanent(fmt.Errorf("encode the result: %w", err))
 	}
-	if len(result) > task.MaxPayload {
-		return Permanent(task.Errorf(ErrTooLarge, "the result has %d bytes; the limit is 1 MiB", len(result)))
+	if err := core.CheckSize("result", result); err != nil {
+		return Permanent(err)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

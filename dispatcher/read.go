@@ -132,7 +132,6 @@ func (d *Dispatcher) Logs(ctx context.Context, id ID, from int) (task.Logs, erro
 func headers(found []core.Snapshot) []Task {
 	tasks := make([]Task, len(found))
 	for i := range found {
-		found[i].Payload = nil
 		tasks[i] = found[i].View()
 	}
 	return tasks

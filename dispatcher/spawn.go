@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/dispatcher/task"
 )
 
-// maxSpawnBytes bounds the payloads of the children of one attempt.
+// maxSpawnBytes bounds the payloads and predecessors of the children of one attempt.
 const maxSpawnBytes = 1 << 30
 
 // spawning is the children that an attempt has asked for.
@@ -54,19 +54,19 @@ func (e *Execution) Spawn(job string, payload any, options ...SubmitOption) (ID,
 		e.spawning = &spawning{alike: map[ID]int{}}
 	}
 	s := e.spawning
-	before := s.alike[r.ID]
+	before, size := s.alike[r.ID], len(r.Payload)+len(r.After)*len(r.ID)
 	switch {
 	case e.returned:
 		return ID{}, errors.New("spawn: the handler has returned")
 	case before > 0 && r.Step != "":
 		return ID{}, Permanent(task.Errorf(ErrInvalid, "spawn: two children are named %q", r.Step))
-	case len(s.requests) >= task.MaxChildren || s.bytes+len(r.Payload) > maxSpawnBytes:
+	case len(s.requests) >= task.MaxChildren || s.bytes+size > maxSpawnBytes:
 		return ID{}, Permanent(task.Errorf(ErrTooLarge, "spawn: a task may have %d children, with 1 GiB of payloads", task.MaxChildren))
 	}
 	if s.alike[r.ID]++; before > 0 {
 		r.ID = r.ID.Derive(strconv.Itoa(before))
 	}
-	s.requests, s.bytes = append(s.requests, r), s.bytes+len(r.Payload)
+	s.requests, s.bytes = append(s.requests, r), s.bytes+size
 	return r.ID, nil
 }
 

@@ -84,6 +84,8 @@ func orderSteps(steps []WorkflowStep) (ordered []WorkflowStep, last map[string]b
 		switch {
 		case step.Name == "" || step.Job == "":
 			return nil, nil, errors.New("each step needs a name and a job")
+		case len(step.Name) > task.MaxName:
+			return nil, nil, fmt.Errorf("the name of a step has %d bytes; the limit is %d", len(step.Name), task.MaxName)
 		case last[step.Name]:
 			return nil, nil, fmt.Errorf("two steps are named %q", step.Name)
 		}

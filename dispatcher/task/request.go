@@ -9,6 +9,7 @@ import (
 // The limits on one request. Input past them is refused.
 const (
 	MaxPayload  = 1 << 20   // bytes in a payload, and in a result
+	MaxNesting  = 1000      // levels of JSON in either; a reply wraps them, and decoders stop at 10,000
 	MaxBatch    = 1000      // tasks in a batch, and in a page
 	MaxName     = 256       // bytes in the name of a job, lane, tenant or step, and in a key
 	MaxAfter    = 1000      // predecessors of a task
@@ -161,7 +162,8 @@ type RetryOptions struct {
 	Payload json.RawMessage `json:"payload,omitempty"`
 	// Force allows a task that succeeded.
 	Force bool `json:"force,omitempty"`
-	// Metered counts the retry against the job's SubmitRate, as suits one that a tenant asks for.
+	// Metered holds the retry to the job's SubmitRate and the lane's MaxTasks and
+	// MaxBytes, as suits one that a tenant asks for.
 	Metered bool `json:"-"`
 }
 

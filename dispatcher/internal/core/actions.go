@@ -2,6 +2,7 @@ package core
 
 import (
 	"slices"
+	"time"
 
 	"github.com/weir/weir/dispatcher/task"
 )
@@ -64,18 +65,8 @@ func (m *Act) applyTo(c *Core, t *Task, payload []byte) *task.Error {
 			why += " by " + m.By
 		}
 		c.cancel(t, why)
-	case m.Action == task.Retry && m.Metered:
-		owner := c.tenant(t.Tenant)
-		err := owner.checkSubmitRate(t.job, c.now)
-		if err == nil {
-			err = c.retry(t, payload, m.Force)
-		}
-		if err == nil {
-			owner.noteSubmission(t.job, c.now)
-		}
-		return err
 	case m.Action == task.Retry:
-		return c.retry(t, payload, m.Force)
+		return m.retry(c, t, payload)
 	case t.State == task.Running:
 		c.stop(t, StopRequeue)
 	default:
@@ -83,6 +74,27 @@ func (m *Act) applyTo(c *Core, t *Task, payload []byte) *task.Error {
 		c.move(t, task.Ready)
 	}
 	return nil
+}
+
+func (m *Act) retry(c *Core, t *Task, payload []byte) (err *task.Error) {
+	// History bounds what an operator brings back, but not what a tenant asks for, nor a larger payload.
+	if growth := max(0, len(payload)-int(t.PayloadSize)); m.Metered || growth > 0 {
+		if err = t.job.lane.lacksRoom(1, t.bytes()+int64(growth)); err != nil {
+			err.Task, err.RetryAfter = t.ID, time.Minute
+			return err
+		}
+	}
+	if !m.Metered {
+		return c.retry(t, payload, m.Force)
+	}
+	owner := c.tenant(t.Tenant)
+	if err = owner.checkSubmitRate(t.job, c.now); err == nil {
+		err = c.retry(t, payload, m.Force)
+	}
+	if err == nil {
+		owner.noteSubmission(t.job, c.now)
+	}
+	return err
 }
 
 func conflict(t *Task, why string) *task.Error {

@@ -184,25 +184,31 @@ func (c *Core) add(t *Task) {
 // room returns the rejection that t's lane has for it, if any.
 func (c *Core) room(t *Task, overflow bool) *task.Error {
 	l := t.lane
-	var err *task.Error
-	switch {
-	case l.live >= l.MaxTasks:
-		err = task.Errorf(task.ErrFull, "lane %s is full: it holds its max_tasks of %d", l.name, l.MaxTasks)
-		l.markFull()
-	case l.bytes+t.bytes() > l.MaxBytes:
-		err = task.Errorf(task.ErrFull, "lane %s is full: it holds its max_bytes of %d", l.name, l.MaxBytes)
-		l.markFull()
-	case overflow:
+	err := l.lacksRoom(1, t.bytes())
+	if err == nil && !overflow {
+		err = c.depthRoom(t)
+	}
+	if err == nil {
 		return nil
-	default:
-		if err = c.depthRoom(t); err == nil {
-			return nil
-		}
 	}
 	l.rejections++
 	// The time that a fifth of the queue should take is a fair guess at when there is room again.
 	drain := float64(t.job.typical) * float64(l.depth) / float64(5*l.capacity())
 	err.Task, err.RetryAfter = t.ID, max(time.Second, time.Duration(min(drain, float64(time.Minute))))
+	return err
+}
+
+// lacksRoom refuses what would take the lane past its MaxTasks or MaxBytes.
+func (l *lane) lacksRoom(tasks int, bytes int64) (err *task.Error) {
+	switch {
+	case l.live+tasks > l.MaxTasks:
+		err = task.Errorf(task.ErrFull, "lane %s is full: it holds its max_tasks of %d", l.name, l.MaxTasks)
+	case l.bytes+bytes > l.MaxBytes:
+		err = task.Errorf(task.ErrFull, "lane %s is full: it holds its max_bytes of %d", l.name, l.MaxBytes)
+	default:
+		return nil
+	}
+	l.markFull()
 	return err
 }
 

@@ -273,7 +273,7 @@ func (m *Memo) apply(c *Core) bool {
 		delete(c.memos, m.Key)
 		put(&c.pending.memos, m.Key, nil)
 	case len(m.Key) > 4*task.MaxName || len(m.Value) > maxMemoSize || !known && len(c.memos) >= maxMemos:
-		m.Err = task.Errorf(task.ErrTooLarge, "at most %d values of 1 MiB can be remembered", maxMemos)
+		m.Err = task.Errorf(task.ErrTooLarge, "at most %d values of 1 MiB can be remembered, under keys of %d bytes", maxMemos, 4*task.MaxName)
 	default:
 		c.memos[m.Key] = m.Value
 		put(&c.pending.memos, m.Key, m.Value)

@@ -104,7 +104,10 @@ func (m *Steer) check(c *Core, name ControlKey) *task.Error {
 	case task.ScopeSchedule:
 		known = len(c.schedules.named(m.Name)) > 0
 	case task.ScopeTenant:
-		known = m.Name != "" && checkName("", m.Name) == nil
+		if err := checkName("the tenant", m.Name); err != nil {
+			return err
+		}
+		known = m.Name != ""
 	default:
 		return task.Errorf(task.ErrInvalid, "%.40q cannot be paused; use lane, job, tenant, downstream or schedule", m.Scope)
 	}
@@ -118,7 +121,7 @@ func (m *Steer) check(c *Core, name ControlKey) *task.Error {
 		return task.Errorf(task.ErrTooLarge, "the note has %d bytes; the limit is %d", len(m.Note), task.MaxNote)
 	case m.For < 0 || time.Duration(m.For) > task.MaxDelay:
 		return task.Errorf(task.ErrInvalid, "for must be between 0 and ten years")
-	case len(c.controls) >= maxControls:
+	case m.Scope == task.ScopeTenant && c.controls[name] == nil && len(c.controls) >= maxControls:
 		return task.Errorf(task.ErrTooLarge, "%d things are paused already, which is the limit", maxControls)
 	}
 	return nil

@@ -32,6 +32,12 @@ func (c *Core) explained(t *Task) Snapshot {
 	return s
 }
 
+// header leaves out the payload, which would otherwise cross to a follower only to be dropped.
+func header(s Snapshot) Snapshot {
+	s.Payload = nil
+	return s
+}
+
 // scan walks the tasks that match a filter, newest first, a slice at a time.
 type scan struct {
 	matcher *Matcher
@@ -138,7 +144,11 @@ func (m *List) apply(c *Core) bool {
 			return false
 		}
 		m.bytes += int(t.PayloadSize + t.ResultSize)
-		m.Tasks = append(m.Tasks, c.explained(t))
+		s := c.explained(t)
+		if !m.Bodies {
+			s = header(s)
+		}
+		m.Tasks = append(m.Tasks, s)
 		return true
 	})
 }
@@ -174,7 +184,7 @@ func (m *Select) apply(c *Core) bool {
 				m.Picks = append(m.Picks, Pick{t.ID, t.PayloadSize})
 			}
 			if len(m.Sample) < sampleSize {
-				m.Sample = append(m.Sample, c.explained(t))
+				m.Sample = append(m.Sample, header(c.explained(t)))
 			}
 		}
 		return true

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"bytes"
 	"encoding/json"
 	"math"
 	"strings"
@@ -39,20 +40,44 @@ func CheckRequest(r *task.Request, now func() time.Time) *task.Error {
 	case r.OnFull != "" && r.OnFull != task.Reject && r.OnFull != task.Overflow:
 		return task.Errorf(task.ErrInvalid, "on_full %.40q is neither reject nor overflow", r.OnFull)
 	}
-	return CheckSize(r.Payload)
+	return CheckSize("payload", r.Payload)
 }
 
-// CheckSize refuses a payload past the limit.
-func CheckSize(payload []byte) *task.Error {
-	if len(payload) > task.MaxPayload {
-		return task.Errorf(task.ErrTooLarge, "the payload has %d bytes; the limit is 1 MiB", len(payload))
+// CheckSize refuses a payload or a result that is too long, or nested too deeply.
+func CheckSize(what string, text []byte) *task.Error {
+	switch {
+	case len(text) <= task.MaxNesting:
+	case len(text) > task.MaxPayload:
+		return task.Errorf(task.ErrTooLarge, "the %s has %d bytes; the limit is 1 MiB", what, len(text))
+	case bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > task.MaxNesting && nesting(text) > task.MaxNesting:
+		return task.Errorf(task.ErrTooLarge, "the %s is nested more deeply than the limit of %d levels", what, task.MaxNesting)
 	}
 	return nil
 }
 
+// nesting returns how deep the arrays and objects of JSON go.
+func nesting(text []byte) (deepest int) {
+	depth, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '[' || c == '{':
+			depth++
+			deepest = max(deepest, depth)
+		case c == ']' || c == '}':
+			depth--
+		}
+	}
+	return deepest
+}
+
 // CheckPayload refuses a payload that is past the limit or is not JSON. It may be empty.
 func CheckPayload(payload []byte) *task.Error {
-	if err := CheckSize(payload); err != nil {
+	if err := CheckSize("payload", payload); err != nil {
 		return err
 	}
 	if len(payload) > 0 && (!json.Valid(payload) || !utf8.Valid(payload)) {

@@ -300,7 +300,7 @@ func (r *rig) is(state task.State, ids ...task.ID) {
 
 // list returns the matching tasks, oldest first.
 func (r *rig) list(filter task.Filter) []core.Snapshot {
-	m := &core.List{Query: task.Query{Filter: filter, Limit: 1 << 30}}
+	m := &core.List{Query: task.Query{Filter: filter, Bodies: true, Limit: 1 << 30}}
 	r.apply(m)
 	slices.Reverse(m.Tasks)
 	return m.Tasks

@@ -22,7 +22,7 @@ func (m *Spawn) apply(c *Core) bool {
 		return true
 	}
 	if parent.family().Total+len(m.Requests) > 2*task.MaxChildren {
-		m.Err = task.Errorf(task.ErrTooLarge, "the task has too many children")
+		m.Err = task.Errorf(task.ErrTooLarge, "a task may have %d children over all its attempts", 2*task.MaxChildren)
 		return true
 	}
 	var fresh []*Task
@@ -44,9 +44,7 @@ func (m *Spawn) apply(c *Core) bool {
 		}
 		tasks[t.lane]++
 		bytes[t.lane] += t.bytes()
-		if l := t.lane; l.live+tasks[l] > l.MaxTasks || l.bytes+bytes[l] > l.MaxBytes {
-			m.Err = task.Errorf(task.ErrFull, "lane %s is at its max_tasks or max_bytes", l.name)
-			l.markFull()
+		if m.Err = t.lane.lacksRoom(tasks[t.lane], bytes[t.lane]); m.Err != nil {
 			return true
 		}
 		siblings[r.ID], fresh = true, append(fresh, t)
@@ -58,7 +56,7 @@ func (m *Spawn) apply(c *Core) bool {
 	return true
 }
 
-// followUp makes the task that a job asks for when one of its own ends. It is never rejected.
+// followUp makes the task that a job asks for when one of its own ends. It is overflow.
 func (c *Core) followUp(ended *Task, job string) {
 	if job == "" {
 		return
@@ -66,6 +64,6 @@ func (c *Core) followUp(ended *Task, job string) {
 	t := c.build(&task.Request{ID: c.newID(), Tenant: ended.Tenant, After: []task.ID{ended.ID}}, c.job(job), nil, ended.Trace)
 	t.Flags |= FollowUp
 	t.Occasion = ended.inherited()
-	c.add(t)
-	c.place(t)
+	// A rejection stays in history, and can be retried.
+	_ = c.admit(t, true)
 }

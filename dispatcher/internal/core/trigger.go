@@ -55,7 +55,7 @@ func (m *Trigger) apply(c *Core) bool {
 			m.Rejected++
 		}
 		if len(m.Made) < task.MaxBatch {
-			m.Made = append(m.Made, c.snapshot(t))
+			m.Made = append(m.Made, header(c.snapshot(t)))
 		}
 	}
 	return len(m.todo) == 0
