@@ -80,12 +80,12 @@ func TestStreamThatJustEndsIsCutOff(t *testing.T) {
 	}
 }
 
-func TestClientLinksNoWebFramework(t *testing.T) {
+func TestClientLinksNoPartOfTheServer(t *testing.T) {
 	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, heavy := range []string{"danielgtaylor/huma", "prometheus"} {
+	for _, heavy := range []string{"danielgtaylor/huma", "prometheus", "internal/core", "gocron"} {
 		if strings.Contains(string(linked), heavy) {
 			t.Errorf("the client links %s", heavy)
 		}

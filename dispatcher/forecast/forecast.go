@@ -104,7 +104,7 @@ type scenario struct {
 
 func newScenario(config *core.Config, observed *Observed, o Options) (*scenario, error) {
 	s := &scenario{Options: o, config: new(*config), observed: observed, deadlines: map[string]time.Duration{}}
-	if err := s.settle(config, cmp.Or(observed.stats.Time, time.Now())); err != nil {
+	if err := settle(&s.Options, config, cmp.Or(observed.stats.Time, time.Now())); err != nil {
 		return nil, err
 	}
 	s.config.History.Max, s.config.History.MaxRejected = 1, 1 // nobody reads the simulated history
@@ -131,7 +131,7 @@ func newScenario(config *core.Config, observed *Observed, o Options) (*scenario,
 		}
 	}
 	for lane := range config.Lanes {
-		if capacity := o.capacityOf(lane); capacity != 0 {
+		if capacity := capacityOf(&o, lane); capacity != 0 {
 			s.controls = append(s.controls, resize(lane, capacity, time.Time{}))
 		}
 	}
@@ -178,25 +178,25 @@ func (s *scenario) duration(t *core.Record) int64 {
 // confess lists what makes a forecast less than whole.
 func (s *scenario) confess(f *Forecast, sim *simulation) {
 	if sim.exhausted() {
-		f.notef("It stops at %s, at its limit of about %d tasks. Ask for a shorter range.", s.time(sim.now).Format("2006-01-02 15:04 MST"), s.MaxTasks)
+		notef(f, "It stops at %s, at its limit of about %d tasks. Ask for a shorter range.", s.time(sim.now).Format("2006-01-02 15:04 MST"), s.MaxTasks)
 	}
 	if s.observed.cut && len(s.backlog) > 0 {
-		f.notef("It starts from only the newest %d of the waiting tasks.", maxBacklog)
+		notef(f, "It starts from only the newest %d of the waiting tasks.", maxBacklog)
 	}
 	for _, job := range f.Jobs {
 		if job.Basis == Guessed {
-			f.notef("Job %s has no recorded runs and no duration was given, so %s is assumed.", job.Name, job.Duration)
+			notef(f, "Job %s has no recorded runs and no duration was given, so %s is assumed.", job.Name, job.Duration)
 		}
 		if h := s.observed.jobs[job.Name]; h != nil && h.spawns {
-			f.notef("Job %s spawns tasks, and those yet to be spawned are left out.", job.Name)
+			notef(f, "Job %s spawns tasks, and those yet to be spawned are left out.", job.Name)
 		}
 		if timeout := task.Duration(s.config.Jobs[job.Name].Timeout); timeout != 0 && job.Duration > timeout {
-			f.notef("Job %s would pass its timeout of %s, but is taken to succeed.", job.Name, timeout)
+			notef(f, "Job %s would pass its timeout of %s, but is taken to succeed.", job.Name, timeout)
 		}
 	}
 }
 
-func (f *Forecast) notef(format string, args ...any) {
+func notef(f *Forecast, format string, args ...any) {
 	f.Incomplete = append(f.Incomplete, fmt.Sprintf(format, args...))
 }
 

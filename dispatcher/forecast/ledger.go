@@ -35,7 +35,7 @@ type wave struct {
 
 func newLedger(s *scenario, l task.LaneStats) *ledger {
 	lane := Lane{Name: l.Name, Capacity: l.Capacity, MaxDepth: l.MaxDepth, Pressure: task.PressureNormal}
-	if s.capacityOf(l.Name) == 0 && l.Capacity == l.ConfiguredCapacity {
+	if capacityOf(&s.Options, l.Name) == 0 && l.Capacity == l.ConfiguredCapacity {
 		lane.MaxCapacity = l.MaxCapacity
 	}
 	return &ledger{scenario: s, from: s.From.UnixNano(), lane: lane, minutes: map[int64]*Minute{}, waves: map[waveKey]*wave{}}

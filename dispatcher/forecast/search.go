@@ -27,7 +27,7 @@ func (s *scenario) findCapacities(ctx context.Context, f *Forecast) error {
 			continue
 		}
 		if err := search.least(ctx, lane); errors.Is(err, errOutOfWork) {
-			f.notef("The least capacity for lane %s was not found within the limit of work. Ask for a shorter range.", lane.Name)
+			notef(f, "The least capacity for lane %s was not found within the limit of work. Ask for a shorter range.", lane.Name)
 		} else if err != nil {
 			return err
 		}
