@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"reflect"
 	"slices"
 	"time"
 
@@ -113,21 +112,21 @@ func (d *Dispatcher) Apply(ctx context.Context, bulk task.Bulk) (task.BulkResult
 }
 
 func (d *Dispatcher) checkBulk(bulk *task.Bulk) *task.Error {
-	filter := bulk.Filter
-	listed := len(filter.IDs)+len(filter.States)+len(filter.Tenants) > 0
-	filter.IDs, filter.States, filter.Tenants = nil, nil, nil
+	matcher, err := core.NewMatcher(bulk.Filter)
 	switch {
+	case err != nil:
+		return err
 	case bulk.Action != task.Cancel && bulk.Action != task.Retry && bulk.Action != task.Requeue:
 		return task.Errorf(ErrInvalid, "%.40q is not an action; use cancel, retry or requeue", bulk.Action)
-	case !bulk.DryRun && !listed && reflect.ValueOf(filter).IsZero():
+	case !bulk.DryRun && matcher.MatchesAll():
 		return task.Errorf(ErrInvalid, "the filter is empty; to %s every task, list the states", bulk.Action)
 	case len(bulk.Payload) == 0:
 		return nil
-	case bulk.Action != task.Retry || filter.Job == "":
+	case bulk.Action != task.Retry || bulk.Filter.Job == "":
 		return task.Errorf(ErrInvalid, "a new payload goes only with a retry whose filter names a job")
 	}
 	bulk.Payload = bytes.Clone(bulk.Payload)
-	return d.setup.Load().checkPayload(filter.Job, bulk.Payload)
+	return d.setup.Load().checkPayload(bulk.Filter.Job, bulk.Payload)
 }
 
 func (d *Dispatcher) applyTo(ctx context.Context, bulk *task.Bulk, picks []core.Pick, result *task.BulkResult) error {

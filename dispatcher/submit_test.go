@@ -146,8 +146,10 @@ func TestBulkActionsTouchOnlyWhatMatches(t *testing.T) {
 		equal(t, "its own payload", string(p.wait(mine, task.Succeeded).Result), "1")
 		p.wait(other, task.Failed)
 
-		if _, err := p.Apply(t.Context(), task.Bulk{Action: task.Cancel}); !errors.Is(err, task.ErrInvalid) {
-			t.Errorf("an empty filter: %v", err)
+		for _, empty := range []task.Filter{{}, {Text: " "}, {IDs: []task.ID{}}, {States: []task.State{0}}, {Since: time.Time{}.Local()}} {
+			if _, err := p.Apply(t.Context(), task.Bulk{Action: task.Cancel, Filter: empty}); !errors.Is(err, task.ErrInvalid) {
+				t.Errorf("the empty filter %+v: %v", empty, err)
+			}
 		}
 		if _, err := p.Retry(t.Context(), mine, task.RetryOptions{}); !errors.Is(err, task.ErrConflict) {
 			t.Errorf("a retry of a success without force: %v", err)

@@ -75,6 +75,13 @@ func (m *Matcher) Match(r *Record) bool {
 	return m.text == "" || m.matchText(r)
 }
 
+// MatchesAll reports whether the filter asks for nothing, once blanks are left out.
+func (m *Matcher) MatchesAll() bool {
+	f := &m.filter
+	return m.states == 0 && len(f.IDs)+len(f.Tenants) == 0 && f.Job+f.Lane+f.Schedule+f.SlotDate+m.text == "" &&
+		f.Priority == 0 && f.Reason == "" && f.Parent.IsZero() && f.Since.IsZero() && f.Until.IsZero() && f.EndedSince.IsZero()
+}
+
 func (m *Matcher) matchDate(o *Occasion) bool {
 	if o.Slot != m.occasion.Slot || o.Zone != m.occasion.Zone {
 		m.occasion = *o
