@@ -41,7 +41,7 @@ func Allows(action task.Action, state task.State, force bool) bool {
 func (m *Act) apply(c *Core) bool {
 	m.Answers = make([]Answer, len(m.Targets))
 	for i, target := range m.Targets {
-		t, answer := c.tasks[target.ID], &m.Answers[i]
+		t, answer := c.tasks.get(target.ID), &m.Answers[i]
 		if t == nil {
 			answer.Err = c.notFound(target.ID)
 			continue

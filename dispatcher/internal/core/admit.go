@@ -38,12 +38,12 @@ func (m *Submit) apply(c *Core) bool {
 
 // duplicate answers a request that names an earlier task by its id or a key.
 func (c *Core) duplicate(r *task.Request, answer *Answer) bool {
-	t := c.tasks[r.ID]
+	t := c.tasks.get(r.ID)
 	if t == nil || t.State == task.Rejected {
 		t = nil
 		if r.IdempotencyKey != "" {
 			if held := c.keys.find(KeyName{r.Job, r.Tenant, r.IdempotencyKey}, c.now); held != nil {
-				if t = c.tasks[held.ID]; t == nil {
+				if t = c.tasks.get(held.ID); t == nil {
 					*answer = Answer{Snapshot: held.snapshot()}
 					return true
 				}
@@ -76,7 +76,7 @@ func (c *Core) submit(r *task.Request, trace string) (*Task, *task.Error) {
 	}
 	t := c.build(r, j, nil, trace)
 	overflow := cmp.Or(r.OnFull, j.OnFull) == task.Overflow || t.RunAt-c.now > farOff
-	if earlier := c.tasks[r.ID]; earlier != nil {
+	if earlier := c.tasks.get(r.ID); earlier != nil {
 		// It was rejected before, and is being sent again.
 		if err = c.room(t, overflow); err == nil {
 			err = c.revive(earlier, r.Payload)
@@ -104,7 +104,7 @@ func (c *Core) checkAgainstState(r *task.Request, siblings map[task.ID]bool) (*j
 	}
 	for _, id := range r.After {
 		// Another tenant's task is not told from a missing one, and its result stays its own.
-		if p := c.tasks[id]; !siblings[id] && (p == nil || p.Tenant != r.Tenant && p.Tenant != "" && r.Tenant != "") {
+		if p := c.tasks.get(id); !siblings[id] && (p == nil || p.Tenant != r.Tenant && p.Tenant != "" && r.Tenant != "") {
 			return nil, task.Errorf(task.ErrInvalid, "after names task %s, which does not exist, has left history, or is another tenant's", id)
 		}
 	}
@@ -177,6 +177,7 @@ func (c *Core) add(t *Task) {
 	c.seq++
 	t.Seq = c.seq
 	t.marks |= specDirty
+	c.tasks.add(t)
 	c.remember(t)
 	c.link(t)
 }

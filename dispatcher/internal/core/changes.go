@@ -216,7 +216,7 @@ func (m *Copy) apply(c *Core) bool {
 }
 
 func (c *Core) copyAll(out *Changes) {
-	out.Tasks, out.Drops, out.Cursors = make([]Change, 0, len(c.tasks)), nil, nil
+	out.Tasks, out.Drops, out.Cursors = make([]Change, 0, c.tasks.len), nil, nil
 	out.Keys, out.Controls, out.Memos, out.Dropped = nil, nil, nil, new(c.dropped)
 	for t := c.newest; t != nil; t = t.older {
 		out.Tasks = append(out.Tasks, Change{Snapshot: c.snapshot(t), WriteSpec: true})

@@ -28,7 +28,7 @@ type Core struct {
 	random   *rand.Rand
 	store    task.StoreStats
 
-	tasks     map[task.ID]*Task
+	tasks     index
 	newest    *Task
 	seq       uint64
 	starts    uint64

@@ -21,7 +21,7 @@ func (c *Core) Ledger(lane string) *Ledger {
 	l := c.lane(lane)
 	c.topUp(l)
 	ledger := &Ledger{Usage: map[string]int64{}, Estimates: map[task.ID]int64{}}
-	for _, t := range c.tasks {
+	for t := c.newest; t != nil; t = t.older {
 		if t.lane == l && t.State == task.Ready {
 			ledger.Usage[t.Tenant], ledger.Estimates[t.ID] = t.flow.usage, max(t.estimate(), minCost)
 		}

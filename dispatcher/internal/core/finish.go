@@ -27,7 +27,7 @@ type Report struct {
 }
 
 func (c *Core) running(ref Ref) *Task {
-	if t := c.tasks[ref.ID]; t != nil && t.State == task.Running && t.Starts == ref.Start {
+	if t := c.tasks.get(ref.ID); t != nil && t.State == task.Running && t.Starts == ref.Start {
 		return t
 	}
 	return nil

@@ -54,14 +54,14 @@ func (c *Core) link(t *Task) {
 	if t.Extra == NoExtra {
 		return
 	}
-	if parent := c.tasks[t.Parent]; parent != nil {
+	if parent := c.tasks.get(t.Parent); parent != nil {
 		t.linked().parent = parent
 		include(&parent.linked().children, t)
 	}
 	for _, id := range t.After {
 		t.linked()
 		// A younger task of that id was spawned anew after the real predecessor left history.
-		if p := c.tasks[id]; p != nil && p.Seq < t.Seq {
+		if p := c.tasks.get(id); p != nil && p.Seq < t.Seq {
 			include(&p.linked().dependents, t)
 		}
 	}
@@ -96,7 +96,7 @@ func (c *Core) unlink(t *Task) {
 		}
 	}
 	for _, id := range t.After {
-		if p := c.tasks[id]; p != nil && p.links != nil {
+		if p := c.tasks.get(id); p != nil && p.links != nil {
 			delete(p.links.dependents, t)
 		}
 	}
@@ -106,7 +106,7 @@ func (c *Core) unlink(t *Task) {
 // predecessors yields those that t is tied to.
 func (c *Core) predecessors(t *Task, visit func(*Task) bool) {
 	for _, id := range t.After {
-		if p := c.tasks[id]; p != nil && p.links != nil {
+		if p := c.tasks.get(id); p != nil && p.links != nil {
 			if _, tied := p.links.dependents[t]; tied && !visit(p) {
 				return
 			}
@@ -209,7 +209,7 @@ func (c *Core) reconsider(t *Task) {
 		// What it had waited for was retried.
 		c.move(t, task.Blocked)
 		c.unblock(t)
-	case t.State == task.Skipped && c.tasks[t.Cause] != nil:
+	case t.State == task.Skipped && c.tasks.get(t.Cause) != nil:
 		if p := c.unmet(t); p != nil && p.State.Ended() {
 			c.blame(t, p)
 		} else {

@@ -55,9 +55,8 @@ func (l *list) all() iter.Seq[*Task] {
 	}
 }
 
-// remember makes t known by its id, and the newest in order of submission.
+// remember makes t, which is in the index, the newest in order of submission.
 func (c *Core) remember(t *Task) {
-	c.tasks[t.ID] = t
 	t.older = c.newest
 	if c.newest != nil {
 		c.newest.newer = t
@@ -65,10 +64,10 @@ func (c *Core) remember(t *Task) {
 	c.newest = t
 }
 
-// forget undoes remember. t keeps its link to older tasks, so that a scan that
+// forget takes t out of the index and that order. t keeps its link to older tasks, so that a scan that
 // paused on it can go on.
 func (c *Core) forget(t *Task) {
-	delete(c.tasks, t.ID)
+	c.tasks.remove(t)
 	if t.newer == nil {
 		c.newest = t.older
 	} else {

@@ -17,7 +17,7 @@ type Get struct {
 func (m *Get) apply(c *Core) bool {
 	m.Answers = make([]Answer, len(m.IDs))
 	for i, id := range m.IDs {
-		if t := c.tasks[id]; t == nil {
+		if t := c.tasks.get(id); t == nil {
 			m.Answers[i].Err = c.notFound(id)
 		} else {
 			m.Answers[i].Snapshot = c.explained(t)
@@ -53,7 +53,7 @@ func (s *scan) open(c *Core, filter task.Filter, cursor string) (err *task.Error
 		return nil
 	}
 	s.next, s.below = c.newest, Never
-	if parent := c.tasks[filter.Parent]; parent != nil {
+	if parent := c.tasks.get(filter.Parent); parent != nil {
 		s.above = parent.Seq
 	}
 	if cursor != "" {
@@ -63,7 +63,7 @@ func (s *scan) open(c *Core, filter task.Filter, cursor string) (err *task.Error
 		if s.below, seqErr = strconv.ParseUint(seq, 36, 64); seqErr != nil || idErr != nil {
 			return task.Errorf(task.ErrInvalid, "%.60q is not a cursor; pass next_cursor as it came", cursor)
 		}
-		if t := c.tasks[last]; t != nil && t.Seq == s.below {
+		if t := c.tasks.get(last); t != nil && t.Seq == s.below {
 			s.next = t.older
 		}
 	}
@@ -77,7 +77,7 @@ func (s *scan) open(c *Core, filter task.Filter, cursor string) (err *task.Error
 // shortlist returns all that a filter can match, if they can be found without a scan.
 func (c *Core) shortlist(filter *task.Filter) (few map[*Task]struct{}, ok bool) {
 	for _, id := range filter.IDs {
-		if t := c.tasks[id]; t != nil {
+		if t := c.tasks.get(id); t != nil {
 			include(&few, t)
 		}
 	}

@@ -23,7 +23,7 @@ type Restorer struct {
 func NewRestorer(config *Config, now int64, sources Sources) *Restorer {
 	return &Restorer{config: config, keys: map[KeyName]*Key{}, controls: map[ControlKey]Control{}, c: &Core{
 		config: config, now: now, newID: sources.NewID, random: sources.Random, store: task.StoreStats{Reachable: true},
-		tasks: map[task.ID]*Task{}, jobs: map[string]*job{}, downstreams: map[string]*downstream{},
+		jobs: map[string]*job{}, downstreams: map[string]*downstream{},
 		tenants: map[string]*tenant{}, workers: map[string]*worker{}, controls: map[ControlKey]*control{},
 		unique: map[KeyName]*Task{}, keys: keys{byName: map[KeyName]*Key{}}, memos: map[string][]byte{},
 		schedules: schedules{byName: map[CursorName]*cursor{}},
@@ -32,17 +32,18 @@ func NewRestorer(config *Config, now int64, sources Sources) *Restorer {
 
 // Task adds a task as it stood when its Spec was stored.
 func (r *Restorer) Task(spec *Spec, status Status, payload []byte) {
-	if r.c.tasks[spec.ID] != nil {
+	if r.c.tasks.get(spec.ID) != nil {
 		return
 	}
 	t := newTask(spec, payload)
 	t.Status = status
-	r.c.tasks[t.ID], r.tasks = t, append(r.tasks, t)
+	r.c.tasks.add(t)
+	r.tasks = append(r.tasks, t)
 }
 
 // Status overrides a task's, and reports whether there is such a task.
 func (r *Restorer) Status(id task.ID, status Status) bool {
-	t := r.c.tasks[id]
+	t := r.c.tasks.get(id)
 	if t != nil {
 		t.Status = status
 		t.marks |= statusStored
@@ -54,9 +55,9 @@ func (r *Restorer) Status(id task.ID, status Status) bool {
 // have run. Those that wait for it are skipped.
 func (r *Restorer) Withdraw(id task.ID) {
 	put(&r.unread, id, true)
-	if t := r.c.tasks[id]; t != nil {
+	if t := r.c.tasks.get(id); t != nil {
 		t.marks |= gone
-		delete(r.c.tasks, id)
+		r.c.tasks.remove(t)
 	}
 }
 

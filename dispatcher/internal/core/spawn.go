@@ -30,7 +30,7 @@ func (m *Spawn) apply(c *Core) bool {
 	tasks, bytes := map[*lane]int{}, map[*lane]int64{}
 	for i := range m.Requests {
 		r := &m.Requests[i]
-		if child := c.tasks[r.ID]; child != nil {
+		if child := c.tasks.get(r.ID); child != nil {
 			reclaim(parent, child)
 			continue
 		}

@@ -53,7 +53,7 @@ type Why struct {
 }
 
 func (m *Why) apply(c *Core) bool {
-	t := c.tasks[m.ID]
+	t := c.tasks.get(m.ID)
 	if t == nil {
 		m.Err = c.notFound(m.ID)
 		return true
