@@ -150,16 +150,27 @@ const tenantPrefix = "tenant-"
 
 func tenantName(n int) string { return tenantPrefix + strconv.Itoa(n) }
 
-func (q *weirQueue) options(p payload) []dispatcher.SubmitOption {
-	return []dispatcher.SubmitOption{
-		dispatcher.Tenant(tenantName(p.Tenant)), dispatcher.Priority(q.priorities[p.N%len(q.priorities)]),
+// usualNames saves each submission the formatting of a name that a real caller would have at hand.
+var usualNames = func() (names [tenants]string) {
+	for n := range names {
+		names[n] = tenantName(n)
 	}
+	return names
+}()
+
+func (p payload) tenant() string {
+	if p.Tenant < len(usualNames) {
+		return usualNames[p.Tenant]
+	}
+	return tenantName(p.Tenant)
 }
+
+func (q *weirQueue) priority(p payload) task.Priority { return q.priorities[p.N%len(q.priorities)] }
 
 func (q *weirQueue) items(batch []payload) []dispatcher.Item[payload] {
 	items := make([]dispatcher.Item[payload], len(batch))
 	for i, p := range batch {
-		items[i] = dispatcher.Item[payload]{Payload: p, Options: q.options(p)}
+		items[i] = dispatcher.Item[payload]{Payload: p, Options: []dispatcher.SubmitOption{dispatcher.Tenant(p.tenant()), dispatcher.Priority(q.priority(p))}}
 	}
 	return items
 }
@@ -175,11 +186,7 @@ func accepted(outcomes []task.Outcome, err error) error {
 }
 
 func (q *weirQueue) submit(ctx context.Context, p payload, due time.Time) error {
-	options := q.options(p)
-	if !due.IsZero() {
-		options = append(options, dispatcher.RunAt(due))
-	}
-	_, err := q.job.Submit(ctx, p, options...)
+	_, err := q.job.Submit(ctx, p, dispatcher.Tenant(p.tenant()), dispatcher.Priority(q.priority(p)), dispatcher.RunAt(due))
 	return err
 }
 
