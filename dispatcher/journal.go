@@ -33,19 +33,15 @@ func newJournal(t *term, seq uint64) *journal {
 	return j
 }
 
+// run commits batches until next is closed or the term ends.
 func (j *journal) run(ctx context.Context) {
-	for stop := ctx.Done(); ; {
-		var err error
-		select {
-		case b := <-j.next:
-			err = j.write(ctx, b)
-		case <-stop:
-			return
-		}
+	for b := range j.next {
+		err := j.write(ctx, b)
 		if err != nil && !errors.Is(err, errLost) {
 			return
 		}
 		j.done <- err != nil
+		j.term.d.inbox.poke()
 	}
 }
 

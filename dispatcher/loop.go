@@ -11,7 +11,7 @@ import (
 	"github.com/weir/weir/dispatcher/task"
 )
 
-// loop is the one goroutine that owns the core. It blocks on nothing but its own select.
+// loop is the one goroutine that owns the core. It blocks on nothing but its inbox's bell.
 type loop struct {
 	*term
 	core *core.Core
@@ -50,49 +50,49 @@ func newLoop(t *term, c *core.Core) *loop {
 	return &loop{term: t, core: c, gathering: new(batch), spare: new(batch), plans: make(chan *schedule.Plan, 1), totals: c.Totals(), workers: map[string]*peer{}}
 }
 
-// ready never blocks a select.
-var ready = func() <-chan time.Time {
-	c := make(chan time.Time)
-	close(c)
-	return c
-}()
-
 // run turns until the term ends, or until this process is stopping and has finished or has a successor.
 // It reports whether the term ended cleanly, with every applied call answered.
-func (l *loop) run(ctx context.Context, finished <-chan struct{}) (clean bool) {
+//
+// Whatever it waits for pokes the inbox, since a select over them all would cost more than a round does.
+func (l *loop) run(ctx, life context.Context) (clean bool) {
+	in := l.d.inbox
+	defer context.AfterFunc(ctx, in.poke)()
+	defer context.AfterFunc(life, in.poke)()
 	// The tick rereads the wall clock, which may step while a timer sleeps, and shows that the loop turns.
-	tick := time.NewTicker(min(time.Second, l.d.options.Lease/renewalsPerLease))
+	every := min(time.Second, l.d.options.Lease/renewalsPerLease)
+	tick, due, aim := in.newAlarm(every), in.newAlarm(time.Hour), int64(0)
 	defer tick.Stop()
-	alarm, aim := time.NewTimer(time.Hour), int64(0)
-	defer alarm.Stop()
-	for stop := ctx.Done(); ; {
+	defer due.Stop()
+	for {
 		l.round()
 		if l.stopping && l.hub != nil && len(l.ongoing) == 0 && l.health.Store.Reachable && l.hub.hasSuccessor() {
 			return l.windDown(ctx)
 		}
-		due := alarm.C
-		switch next := l.core.NextWake(); {
-		case next <= l.now || l.hasWork():
-			due = ready
-		case next == core.Never:
-			due = nil
-		case next != aim:
-			aim = next
-			alarm.Reset(time.Duration(next - l.d.now()))
+		if next := l.core.NextWake(); next > l.now && !l.hasWork() {
+			if next != aim && next != core.Never {
+				aim = next
+				due.Reset(time.Duration(next - l.d.now()))
+			}
+			<-in.wake
 		}
 		select {
-		case <-l.d.inbox.wake:
 		case lost := <-l.journal.done:
 			l.land(lost)
-		case <-due:
+		default:
+		}
+		if due.rang() {
 			aim = 0
-		case <-tick.C:
+		}
+		if tick.rang() {
 			aim = 0
+			tick.Reset(every)
 			l.tidy()
-		case <-finished:
-			return l.health.Store.Reachable && l.windDown(ctx)
-		case <-stop:
+		}
+		switch {
+		case ctx.Err() != nil:
 			return false
+		case life.Err() != nil:
+			return l.health.Store.Reachable && l.windDown(ctx)
 		}
 	}
 }

@@ -65,7 +65,8 @@ func (d *Dispatcher) lead(life context.Context, lease store.Lease, asked time.Ti
 		d.vitals.setRole(task.Leader)
 		background.Go(func() { t.journal.run(ctx) })
 		background.Go(func() { t.keepWakeUps(ctx, l.plans) })
-		clean = l.run(ctx, life.Done())
+		clean = l.run(ctx, life)
+		close(t.journal.next)
 		err = context.Cause(ctx)
 	}
 	end(err)

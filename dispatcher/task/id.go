@@ -2,7 +2,10 @@ package task
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
+	"time"
 
 	"github.com/oklog/ulid/v2"
 )
@@ -11,8 +14,15 @@ import (
 // with time and print as 26 letters and digits.
 type ID [16]byte
 
-// NewID mints an ID.
-func NewID() ID { return ID(ulid.Make()) }
+// NewID mints an ID: a ULID, with 16 of its 80 free bits given to the fraction of
+// the millisecond. So IDs ascend with no lock, and one cannot be guessed from another.
+func NewID() (id ID) {
+	const perMilli = uint64(time.Millisecond)
+	now := uint64(time.Now().UnixNano())
+	binary.BigEndian.PutUint64(id[:], now/perMilli<<16|now%perMilli<<16/perMilli)
+	binary.BigEndian.PutUint64(id[8:], rand.Uint64())
+	return id
+}
 
 // ParseID reads an ID in either letter case.
 func ParseID(text string) (ID, error) {

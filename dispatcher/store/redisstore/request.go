@@ -14,6 +14,8 @@ type request struct {
 	args   []any
 	fields []field
 	data   []byte
+	token  string
+	seq    uint64
 }
 
 // field is an argument. A pointer to it fits an interface without allocating.
@@ -36,24 +38,19 @@ func (s *Store) encode(batch store.Batch) *request {
 	}
 	// An ordinary commit names only the spaces that it writes to.
 	named := func(space store.Space) bool { return batch.Kind != store.Live || sets[space]+deletes[space] > 0 }
-	keys := s.keys
-	if batch.Kind == store.Live {
-		keys = append(make([]string, 0, 1+store.Spaces), s.keys[0])
-		for space := range store.Space(store.Spaces) {
-			if named(space) {
-				keys = append(keys, s.liveKey(space))
-			}
-		}
-	}
 
 	r := requests.Get().(*request)
 	r.data = slices.Grow(r.data[:0], size)
 	r.fields = slices.Grow(r.fields[:0], 2*len(batch.Ops))
-	r.args = append(r.args[:0], "evalsha", commitHash, len(keys))
-	for _, key := range keys {
-		r.args = append(r.args, key)
+	r.token, r.seq = batch.Token, batch.Seq
+	r.args = append(r.args[:0], "evalsha", &commitHash, 0)
+	for i := range s.keys {
+		if space := i - 1 - store.Spaces; i == 0 || batch.Kind != store.Live || space >= 0 && named(store.Space(space)) {
+			r.args = append(r.args, &s.keys[i])
+		}
 	}
-	r.args = append(r.args, batch.Token, batch.Seq, uint8(batch.Kind))
+	r.args[2] = len(r.args) - 3
+	r.args = append(r.args, &r.token, &r.seq, uint8(batch.Kind))
 	for space := range store.Space(store.Spaces) {
 		if named(space) {
 			r.args = append(r.args, sets[space], deletes[space])
