@@ -15,14 +15,11 @@ import (
 )
 
 func (l *loader) checkStorage() {
-	at := strict.Path{"store"}
 	if l.Store != "" {
 		store, err := l.OpenStore()
-		if l.report(at, err); err == nil {
+		if l.report(strict.Path{"store"}, err); err == nil {
 			store.Close()
 		}
-	} else if typed, _ := l.doc.Text(at); strings.Contains(typed, "${") && !strings.Contains(typed, ":-") {
-		l.doc.Report(at, "%s is empty; to fall back on the embedded store, write it like ${NAME:-}", typed)
 	}
 	if warning := l.FilesWarning(); warning != "" && l.Store != "" && l.Replica != (Replica{}) {
 		l.warn(strict.Path{"replica"}, "%s", warning)
@@ -63,6 +60,7 @@ func (l *loader) finish() (*Config, error) {
 	l.report(nil, assembly.Settings.Validate())
 	l.report(nil, err)
 
+	l.warnOfStrangers()
 	l.checkParams()
 	blamed := map[string]bool{}
 	for r := range l.refusals(parts, assembly) {

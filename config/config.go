@@ -38,9 +38,11 @@ type Config struct {
 	BadRows []Problem
 
 	// name is the path as the user gave it, for messages.
-	name      string
-	schedules []schedule.Schedule
-	calendars map[string]*schedule.Calendar
+	name string
+	// fileWarnings is the Warnings that hold whoever the tenants are.
+	fileWarnings []Problem
+	schedules    []schedule.Schedule
+	calendars    map[string]*schedule.Calendar
 	// declared and listed are the tenants of weir.yaml and of tenants_from.
 	declared, listed []tenants.Tenant
 	// lastGood is the listed tenants before these, until a new list has been read.
@@ -112,6 +114,7 @@ func load(c, serving *Config) (*Config, error) {
 	l.readCalendars()
 	l.readSchedules()
 	l.readTenants()
+	c.fileWarnings = slices.Clone(c.Warnings)
 	return l.finish()
 }
 

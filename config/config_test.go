@@ -247,6 +247,18 @@ func TestVariableNeverAppearsInAnError(t *testing.T) {
 	}
 }
 
+func TestEmptyVariableDoesNotPassForAKeyLeftOut(t *testing.T) {
+	t.Setenv("EMPTY", "")
+	// Left out, these would share production's queue, start an empty store, mail real customers, and lift a limit.
+	for _, text := range []string{"namespace: V", "data_dir: V", "store: V", "delivery: {redirect_to: V}", "jobs: {j: {max_running: V}}"} {
+		_, err := load(t, strings.ReplaceAll(text, "V", `"${EMPTY}"`))
+		wantError(t, err, "${EMPTY} is empty")
+		mustLoad(t, strings.ReplaceAll(text, "V", `"${EMPTY:-}"`))
+	}
+	c := mustLoad(t, `tenants: {a: {params: {note: "${EMPTY}"}}}`)
+	equal(t, map[string]string{"note": ""}, c.AllTenants()[0].Params)
+}
+
 func TestVariableCannotChangeTheStructure(t *testing.T) {
 	const value = "x\nlisten: 0.0.0.0:1 # ${OTHER}"
 	t.Setenv("PLAN", value)

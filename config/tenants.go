@@ -60,7 +60,7 @@ func (c *Config) WithListed(listed []tenants.Tenant) (*Config, error) {
 // revise starts on a copy of c that will have other listed tenants.
 func (c *Config) revise() *loader {
 	next := *c
-	next.Warnings, next.BadRows, next.unusable, next.awaitsQuery = slices.Clone(c.Warnings), nil, nil, false
+	next.Warnings, next.BadRows, next.unusable, next.awaitsQuery = slices.Clone(c.fileWarnings), nil, nil, false
 	next.lastGood = c.latestList()
 	// The file's own text is not kept: it is large, and has been checked.
 	doc, _ := strict.Parse(c.name, nil, os.LookupEnv)
@@ -100,7 +100,6 @@ func (l *loader) readTenants() {
 		l.report(at.With("query"), err)
 		l.inheritListed()
 	}
-	l.warnOfStrangers()
 }
 
 // inheritListed lets a reload go ahead without the database, unless the query has changed.

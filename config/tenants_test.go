@@ -127,3 +127,34 @@ func TestListingHidesATenantsDatabasePassword(t *testing.T) {
 	}
 	equal(t, `[{"name":"a","timezone":"","source":"[hidden]","params":{}}]`, string(listing))
 }
+
+func TestWarningsFollowTheLatestList(t *testing.T) {
+	c := mustLoad(t, `
+listen: 0.0.0.0:7700
+tokens: [{token: short, role: admin}]
+sources: {main: {url: "sqlite:shop.db"}}
+tenants_from: {source: main, query: select * from accounts}
+jobs: {hook: {type: http, url: "http://localhost/{region}"}}
+schedules: {s: {job: hook, every: 1h, tenants: [a]}}
+`)
+	for _, step := range []struct {
+		row  []string
+		want []string
+	}{
+		{[]string{"a", ""}, []string{"{region} has no value", "is short"}},
+		{[]string{"a", ""}, []string{"{region} has no value", "is short"}},
+		{[]string{"b", "eu"}, []string{`"a" is not among the tenants`, "{region} has no value", "is short"}},
+		{[]string{"a", "eu"}, []string{"is short"}},
+	} {
+		var err error
+		if c, err = c.WithQueryRows([]string{"id", "region"}, [][]string{step.row}); err != nil {
+			t.Fatal(err)
+		}
+		if len(c.Warnings) != len(step.want) {
+			t.Fatalf("after the row %q: got %v, want %q", step.row, c.Warnings, step.want)
+		}
+		for i, want := range step.want {
+			wantError(t, c.Warnings[i], want)
+		}
+	}
+}

@@ -134,6 +134,8 @@ func (d *Document) structure(node *yaml.Node, path Path, into reflect.Value) {
 			d.Problems.Add(problem.At(d.place(e.key), "%s", unknownKey(e, fields)))
 		case fields[i].only != nil && kindKnown && !slices.Contains(fields[i].only, kind):
 			d.refuse(e.key, append(path, e.key.Value), "applies only with type: %s", strings.Join(fields[i].only, " or "))
+		case d.vanishes(e.value):
+			d.refuse(e.value, append(path, e.key.Value), "%.80s is empty; set it or, to leave the key out when it is empty, write it like ${NAME:-}", e.value.Value)
 		default:
 			d.decode(e.value, append(path, e.key.Value), into.FieldByIndex(fields[i].index), fields[i])
 		}

@@ -11,8 +11,8 @@
 //	enum:"a,b"      the allowed values, in any letter case
 //	for:"a,b"       the key applies only when the key "type" beside it is one of these
 //	zero:"ok"       a number or duration may be 0; otherwise it must be above that
-//	list:"json"     a list in place of text is read as its JSON
 //	zero:"least"    a duration of 0 is read as the least there is, 1 ns
+//	list:"json"     a list in place of text is read as its JSON
 //
 // A Document is for one goroutine at a time.
 package strict

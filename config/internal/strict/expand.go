@@ -50,6 +50,16 @@ func (d *Document) expand(text string) (string, []error) {
 	}), faults
 }
 
+// vanishes reports whether a value is nothing but empty variables with no default. Tools such
+// as Docker Compose pass an unset variable on as an empty one, which must not bring a key's default.
+func (d *Document) vanishes(node *yaml.Node) bool {
+	if !strings.Contains(node.Value, "${") || strings.Contains(node.Value, ":-") {
+		return false
+	}
+	text, faults := d.expand(node.Value)
+	return text == "" && faults == nil
+}
+
 // mask takes out of a message whatever came from the variables under node.
 // Messages quote values whole, in part, or in another letter case.
 func (d *Document) mask(node *yaml.Node, message string) string {
