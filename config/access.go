@@ -16,8 +16,8 @@ import (
 // shortToken is the length below which a token could be guessed over a network.
 const shortToken = 16
 
-// Loopback reports whether only this machine can reach Listen.
-func (f *File) Loopback() bool {
+// loopback reports whether only this machine can reach Listen.
+func (f *File) loopback() bool {
 	host, _, _ := net.SplitHostPort(f.Listen)
 	address, _ := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || address.IsLoopback()
@@ -27,7 +27,7 @@ func (l *loader) checkServer() {
 	_, port, err := net.SplitHostPort(l.Listen)
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
 		l.doc.Report(strict.Path{"listen"}, "%.80q is not an address; write it like 127.0.0.1:7700", l.Listen)
-	} else if !l.Loopback() && len(l.Tokens) == 0 {
+	} else if !l.loopback() && len(l.Tokens) == 0 {
 		l.doc.Report(strict.Path{"listen"}, "%q is beyond loopback, where anyone could run and cancel tasks; add tokens, or listen on 127.0.0.1", l.Listen)
 	}
 	if u, err := url.Parse(l.PublicURL); l.PublicURL != "" &&
@@ -54,7 +54,7 @@ func (l *loader) checkTokens() {
 			l.doc.Report(at.With("token"), "may hold only visible ASCII characters, with no space or line break")
 		case seen[t.Token]:
 			l.doc.Report(at.With("token"), "is the same as an earlier one")
-		case len(secret) < shortToken && !l.Loopback():
+		case len(secret) < shortToken && !l.loopback():
 			l.warn(at.With("token"), "is short enough to be guessed; make one with `openssl rand -hex 32`")
 		}
 		seen[t.Token] = true

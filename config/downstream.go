@@ -10,7 +10,7 @@ import (
 // downstream names what a job leans on. One whose tenants each have their own source or host is a downstream by itself.
 func (j Job) downstream(name string) string {
 	switch {
-	case j.UsesSQL():
+	case j.usesSQL():
 		return cmp.Or(j.Downstream, j.Source, name)
 	case j.Type == TypeHTTP:
 		return cmp.Or(j.Downstream, j.request().Downstream(), name)
@@ -26,7 +26,7 @@ func (c *Config) downstreams() map[string]task.DownstreamOptions {
 	}
 	servers := c.tenantsByServer()
 	for name, j := range c.Jobs {
-		if j.Type == TypeHTTP && j.Downstream == "" && j.request().Downstream() == "" || j.UsesSQL() && c.scattered(j, servers) {
+		if j.Type == TypeHTTP && j.Downstream == "" && j.request().Downstream() == "" || j.usesSQL() && c.scattered(j, servers) {
 			own := all[j.downstream(name)]
 			own.PerTenant = true
 			all[j.downstream(name)] = own

@@ -108,8 +108,8 @@ type Step struct {
 	Payload json.RawMessage `yaml:"payload" doc:"Left out: the workflow's own."`
 }
 
-// UsesSQL reports whether the job takes a connection to a source.
-func (j Job) UsesSQL() bool { return j.Type == TypeReport || j.Type == TypeSQL }
+// usesSQL reports whether the job takes a connection to a source.
+func (j Job) usesSQL() bool { return j.Type == TypeReport || j.Type == TypeSQL }
 
 func (j Job) options(name string) task.JobOptions {
 	return task.JobOptions{
@@ -159,7 +159,7 @@ func (l *loader) checkJobs() {
 			// A slip of the hand would escape the limits in silence.
 			refer(l, at.With("downstream"), "downstream", j.Downstream, downstreams)
 		}
-		if j.UsesSQL() && j.Source == "" && !l.mayHaveOwnSources() {
+		if j.usesSQL() && j.Source == "" && !l.mayHaveOwnSources() {
 			l.doc.Report(at.With("source"), "is missing; name one of the sources")
 		}
 		for i, step := range j.Steps {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/config/internal/problem"
 	"github.com/weir/weir/config/internal/strict"
+	"github.com/weir/weir/config/internal/tenantlist"
 	"github.com/weir/weir/config/tenants"
 	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/task"
@@ -22,13 +23,13 @@ const maxBadRows = 1000
 
 // admit makes the rows of a list the listed tenants. A bad row is a problem of the
 // load, except while serving, when its tenant keeps its last good settings.
-func (l *loader) admit(rows []tenants.Row) {
+func (l *loader) admit(rows []tenantlist.Row) {
 	at := strict.Path{"tenants_from"}
 	if len(rows) == 0 && len(l.lastGood) > 0 {
 		l.doc.Report(at, "the list is now empty, which is taken for a mistake")
 		return
 	}
-	slices.SortFunc(rows, func(a, b tenants.Row) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(rows, func(a, b tenantlist.Row) int { return strings.Compare(a.Name, b.Name) })
 	sound := l.findFaults(rows)
 
 	var bad Problems
@@ -56,8 +57,8 @@ func (l *loader) admit(rows []tenants.Row) {
 }
 
 // findFaults sets the Fault of each bad row. It gives up, with false, if they are too many.
-func (l *loader) findFaults(rows []tenants.Row) bool {
-	var good []*tenants.Row
+func (l *loader) findFaults(rows []tenantlist.Row) bool {
+	var good []*tenantlist.Row
 	for i := range rows {
 		row := &rows[i]
 		if _, declared := l.Tenants[row.Name]; declared {
@@ -77,14 +78,14 @@ func (l *loader) findFaults(rows []tenants.Row) bool {
 	// Whether a tenant's data is its own depends on the others, so all are tried together.
 	trial := *l.Config
 	trial.listed = nil
-	good = slices.DeleteFunc(good, func(row *tenants.Row) bool { return row.Fault != nil })
+	good = slices.DeleteFunc(good, func(row *tenantlist.Row) bool { return row.Fault != nil })
 	for _, row := range good {
 		trial.listed = append(trial.listed, row.Tenant)
 	}
 	parts, _ := trial.NewParts() // finish reports what is wrong with these
 	assembly, _ := trial.Assemble(parts)
 	for r := range trial.refusals(parts, assembly) {
-		if i, ok := slices.BinarySearchFunc(good, r.tenant, func(row *tenants.Row, name string) int { return strings.Compare(row.Name, name) }); ok {
+		if i, ok := slices.BinarySearchFunc(good, r.tenant, func(row *tenantlist.Row, name string) int { return strings.Compare(row.Name, name) }); ok {
 			good[i].Fault = fmt.Errorf("job %q: %w", r.job, r.err)
 		}
 	}
@@ -105,7 +106,7 @@ func (c *Config) checkOwnSource(t tenants.Tenant) error {
 
 // sift finds the rows that the dispatcher would refuse. That names only its first
 // few faults, so a list that has any is halved until each stands alone.
-func (l *loader) sift(rows []*tenants.Row, left *int) {
+func (l *loader) sift(rows []*tenantlist.Row, left *int) {
 	if len(rows) == 0 || *left < 0 {
 		return
 	}
@@ -128,7 +129,7 @@ func (l *loader) sift(rows []*tenants.Row, left *int) {
 }
 
 // settingsFor returns the schedules as they would be if these, in order of name, were the only tenants.
-func (l *loader) settingsFor(rows []*tenants.Row) dispatcher.Settings {
+func (l *loader) settingsFor(rows []*tenantlist.Row) dispatcher.Settings {
 	list := make([]tenants.Tenant, len(rows))
 	for i, row := range rows {
 		list[i] = row.Tenant

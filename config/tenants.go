@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/config/internal/strict"
+	"github.com/weir/weir/config/internal/tenantlist"
 	"github.com/weir/weir/config/tenants"
 	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/schedule"
@@ -42,7 +43,7 @@ func (c *Config) AwaitsQuery() bool { return c.awaitsQuery }
 // result is refused if it has no rows while c has listed tenants, or no row of use.
 func (c *Config) WithQueryRows(columns []string, cells [][]string) (*Config, error) {
 	l := c.revise()
-	rows, err := tenants.ReadRows(queryOrigin, columns, cells, slices.Collect(maps.Keys(c.Schedules)))
+	rows, err := tenantlist.ReadRows(queryOrigin, columns, cells, slices.Collect(maps.Keys(c.Schedules)))
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +88,7 @@ func (l *loader) readTenants() {
 		l.doc.Report(at, "give csv, which is read again when it changes, or else source, query and refresh")
 	case from.CSV != "":
 		if data, ok := l.readCSV(at.With("csv"), from.CSV); ok {
-			rows, err := tenants.ReadCSV(l.shown(from.CSV), data, slices.Collect(maps.Keys(l.Schedules)))
+			rows, err := tenantlist.ReadCSV(l.shown(from.CSV), data, slices.Collect(maps.Keys(l.Schedules)))
 			if l.report(at.With("csv"), err); err == nil {
 				l.admit(rows)
 			}

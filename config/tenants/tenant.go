@@ -3,7 +3,6 @@ package tenants
 import (
 	"time"
 
-	"github.com/weir/weir/config/internal/problem"
 	"github.com/weir/weir/dispatcher/schedule"
 	"github.com/weir/weir/dispatcher/schedule/cron"
 	"github.com/weir/weir/dispatcher/task"
@@ -69,12 +68,4 @@ func (t *Tenant) Overrides() map[string]schedule.Override {
 		overrides[name] = schedule.Override{When: o.Rule(), Disabled: o.Enabled != nil && !*o.Enabled}
 	}
 	return overrides
-}
-
-// Row is a tenant as a list gives it.
-type Row struct {
-	Tenant
-	Place problem.Place
-	// Fault says what is wrong with the row; only Name then counts.
-	Fault error
 }

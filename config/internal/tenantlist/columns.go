@@ -1,4 +1,4 @@
-package tenants
+package tenantlist
 
 import (
 	"cmp"
@@ -13,22 +13,23 @@ import (
 	"github.com/weir/weir/config/internal/problem"
 	"github.com/weir/weir/config/internal/strict"
 	"github.com/weir/weir/config/internal/table"
+	"github.com/weir/weir/config/tenants"
 	"github.com/weir/weir/dispatcher/task"
 )
 
 const needsName = `one column must be called "tenant" or "id"`
 
 // setter puts a cell that is not empty into a tenant.
-type setter func(t *Tenant, cell string) error
+type setter func(t *tenants.Tenant, cell string) error
 
 // settings are the columns with a meaning of their own, by table.Key.
 var settings = map[string]setter{
-	"timezone": func(t *Tenant, cell string) error { t.Timezone = cell; return nil },
-	"calendar": func(t *Tenant, cell string) error { t.Calendar = cell; return nil },
-	"schema":   func(t *Tenant, cell string) error { t.Schema = cell; return nil },
-	"source":   func(t *Tenant, cell string) error { t.Source = Source(cell); return nil },
-	"share":    func(t *Tenant, cell string) (err error) { t.Share, err = positive(cell); return err },
-	"maxrunning": func(t *Tenant, cell string) error {
+	"timezone": func(t *tenants.Tenant, cell string) error { t.Timezone = cell; return nil },
+	"calendar": func(t *tenants.Tenant, cell string) error { t.Calendar = cell; return nil },
+	"schema":   func(t *tenants.Tenant, cell string) error { t.Schema = cell; return nil },
+	"source":   func(t *tenants.Tenant, cell string) error { t.Source = tenants.Source(cell); return nil },
+	"share":    func(t *tenants.Tenant, cell string) (err error) { t.Share, err = positive(cell); return err },
+	"maxrunning": func(t *tenants.Tenant, cell string) error {
 		n, err := positive(cell)
 		if t.MaxRunning = int(min(n, task.MaxCapacity)); err == nil && float64(t.MaxRunning) != n {
 			return fmt.Errorf("%.40q is not a whole number up to %d", cell, task.MaxCapacity)
@@ -79,8 +80,8 @@ func readHeader(titles, schedules []string) (*header, []error) {
 }
 
 // read returns the tenant of a row, and the row's first fault.
-func (h *header) read(cells []string) (Tenant, error) {
-	var t Tenant
+func (h *header) read(cells []string) (tenants.Tenant, error) {
+	var t tenants.Tenant
 	var fault error
 	for i, cell := range cells {
 		switch cell = strings.TrimSpace(cell); {
@@ -103,7 +104,7 @@ func (h *header) read(cells []string) (Tenant, error) {
 }
 
 func param(name string) setter {
-	return func(t *Tenant, cell string) error {
+	return func(t *tenants.Tenant, cell string) error {
 		if t.Params == nil {
 			t.Params = map[string]string{}
 		}
@@ -126,7 +127,7 @@ func overrider(title string, schedules []string) (setter, error) {
 		}
 		name = alike[0]
 	}
-	return func(t *Tenant, cell string) (err error) {
+	return func(t *tenants.Tenant, cell string) (err error) {
 		override := t.Schedules[name]
 		switch key {
 		case "at":
@@ -140,7 +141,7 @@ func overrider(title string, schedules []string) (setter, error) {
 			*override.Enabled, err = strict.ParseBool(cell)
 		}
 		if t.Schedules == nil {
-			t.Schedules = map[string]Override{}
+			t.Schedules = map[string]tenants.Override{}
 		}
 		t.Schedules[name] = override
 		return err

@@ -1,4 +1,4 @@
-package tenants_test
+package tenantlist_test
 
 import (
 	"strings"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/weir/weir/config/internal/tenantlist"
 	"github.com/weir/weir/config/tenants"
 )
 
@@ -13,7 +14,7 @@ var schedules = []string{"evening", "month-end"}
 
 func readCSV(t *testing.T, text string) []tenants.Tenant {
 	t.Helper()
-	rows, err := tenants.ReadCSV("tenants.csv", []byte(text), schedules)
+	rows, err := tenantlist.ReadCSV("tenants.csv", []byte(text), schedules)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +59,7 @@ func TestCSVReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestListsMayBeCommaSeparatedJSONOrArrays(t *testing.T) {
 	for _, cell := range []string{"9:00, 5:00 PM", `["9:00", "5:00 PM"]`, `{9:00,"5:00 PM"}`} {
-		rows, err := tenants.ReadRows("query", []string{"id", "evening.at"}, [][]string{{"a", cell}}, schedules)
+		rows, err := tenantlist.ReadRows("query", []string{"id", "evening.at"}, [][]string{{"a", cell}}, schedules)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -82,7 +83,7 @@ func TestBadFileIsRefusedWithRowAndCause(t *testing.T) {
 		"id," + strings.Repeat("b,", 2000):     "tenants.csv:1: the row has too many cells",
 		"id\na\n" + strings.Repeat(",", 2<<20): "tenants.csv:3: the row is longer than 1 MiB",
 	} {
-		if _, err := tenants.ReadCSV("tenants.csv", []byte(text), schedules); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := tenantlist.ReadCSV("tenants.csv", []byte(text), schedules); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)
 		}
 	}
@@ -98,7 +99,7 @@ func TestBadRowSpoilsOnlyItself(t *testing.T) {
 		",1":         "the tenant cell is empty",
 		"b,1\nb,2":   "duplicate tenant, in rows 3 and 4",
 	} {
-		rows, err := tenants.ReadCSV("tenants.csv", []byte("tenant,max_running,evening.enabled\na,1\n"+row+"\nc,1\n"), schedules)
+		rows, err := tenantlist.ReadCSV("tenants.csv", []byte("tenant,max_running,evening.enabled\na,1\n"+row+"\nc,1\n"), schedules)
 		if err != nil || len(rows) != 3 || rows[0].Fault != nil || rows[2].Fault != nil {
 			t.Fatalf("%q: got %+v, %v", row, rows, err)
 		}
@@ -110,7 +111,7 @@ func TestBadRowSpoilsOnlyItself(t *testing.T) {
 
 func TestWhatStandsUnderTheTableIsNoTenant(t *testing.T) {
 	for footer, want := range map[string]string{"Total,3": "looks like a total", "(2 rows)": "looks like a note", "---": "looks like a note"} {
-		rows, err := tenants.ReadCSV("tenants.csv", []byte("tenant,share\nAcme Corp,\nb\n"+footer), nil)
+		rows, err := tenantlist.ReadCSV("tenants.csv", []byte("tenant,share\nAcme Corp,\nb\n"+footer), nil)
 		if err != nil || rows[0].Fault != nil || rows[1].Fault != nil {
 			t.Fatalf("%q: got %+v, %v", footer, rows, err)
 		}
@@ -124,7 +125,7 @@ func FuzzReadCSV(f *testing.F) {
 	f.Add("Title\ntenant;share;evening.at\n007;1,5;{9:00}\n")
 	f.Add("id\tplan\r\na\t\"x\ny\"\r\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		rows, _ := tenants.ReadCSV("f", []byte(text), schedules)
+		rows, _ := tenantlist.ReadCSV("f", []byte(text), schedules)
 		seen := map[string]bool{"": true}
 		for _, row := range rows {
 			if row.Fault == nil && seen[row.Name] {

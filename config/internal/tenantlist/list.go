@@ -1,4 +1,4 @@
-package tenants
+package tenantlist
 
 import (
 	"cmp"
@@ -9,10 +9,18 @@ import (
 
 	"github.com/weir/weir/config/internal/problem"
 	"github.com/weir/weir/config/internal/table"
+	"github.com/weir/weir/config/tenants"
 )
 
-// Max is the most tenants in one list.
-const Max = 1_000_000
+const maxTenants = 1_000_000
+
+// Row is a tenant as a list gives it.
+type Row struct {
+	tenants.Tenant
+	Place problem.Place
+	// Fault says what is wrong with the row; only Name then counts.
+	Fault error
+}
 
 // What stands under a table would otherwise be taken for a tenant, and be sent reports.
 var (
@@ -69,8 +77,8 @@ func (l *list) add(row table.Row) bool {
 			l.problems.Add(problem.At(place, "%v", fault))
 		}
 		l.index = map[string]int{}
-	case len(l.rows) == Max:
-		l.problems.Add(problem.At(place, "the list has more than %d tenants", Max))
+	case len(l.rows) == maxTenants:
+		l.problems.Add(problem.At(place, "the list has more than %d tenants", maxTenants))
 	case len(row.Cells) > 1 && slices.Equal(row.Cells, l.header.titles):
 		// Two exports were joined end to end.
 	default:
