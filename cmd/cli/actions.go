@@ -1,15 +1,11 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/weir/weir/cmd/cli/internal/screen"
 	"github.com/weir/weir/dispatcher/client"
@@ -17,18 +13,10 @@ import (
 )
 
 // actionWords has what each action is called in help and in answers.
-var actionWords = map[task.Action]struct{ verb, past, short, filter string }{
-	task.Cancel:  {"Cancel", "Cancelled", "End tasks that are waiting or running", "--tenant acme --job export"},
-	task.Retry:   {"Retry", "Retried", "Run ended tasks again, with the same id and period", "--state failed --slot-date yesterday"},
-	task.Requeue: {"Requeue", "Requeued", "Stop running tasks and give their attempts back, or end their back-off", "--state retrying --job export"},
-}
-
-// caution is the flags of a change to many things.
-type caution struct{ dryRun, yes bool }
-
-func (c *caution) addFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "only say what would change")
-	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask first")
+var actionWords = map[task.Action]struct{ verb, doing, past, short, filter string }{
+	task.Cancel:  {"Cancel", "Cancelling", "Cancelled", "End tasks that are waiting or running", "--tenant acme --job export"},
+	task.Retry:   {"Retry", "Retrying", "Retried", "Run ended tasks again, with the same id and period", "--state failed --slot-date yesterday"},
+	task.Requeue: {"Requeue", "Requeuing", "Requeued", "Stop running tasks and give their attempts back, or end their back-off", "--state retrying --job export"},
 }
 
 func (a *app) actionCommand(action task.Action) *cobra.Command {
@@ -77,7 +65,7 @@ func (a *app) actOnEach(ctx context.Context, c *client.Client, bulk task.Bulk) e
 	var refusals []error
 	bar := a.err.Progress()
 	for i, id := range bulk.Filter.IDs {
-		bar.Set(actionWords[bulk.Action].verb, i, len(bulk.Filter.IDs))
+		bar.Set(actionWords[bulk.Action].doing, i, len(bulk.Filter.IDs))
 		var t task.Task
 		var err error
 		switch bulk.Action {
@@ -125,27 +113,30 @@ func (a *app) actOnMatches(ctx context.Context, c *client.Client, bulk task.Bulk
 		}
 		bulk.Filter.Until = stats.Time
 	}
-	if !care.yes || care.dryRun {
-		bulk.DryRun = true
-		preview, err := c.Apply(ctx, bulk)
-		if err != nil {
-			return err
-		}
-		if care.dryRun || preview.Matched == 0 {
-			return a.show(preview, func() {
-				printSample(a.out, preview.Sample, preview.Matched)
-				a.out.Linef("Would %s %s; nothing was changed.", bulk.Action, count(preview.Matched, "task"))
-			})
-		}
+	trial := bulk
+	trial.DryRun = true
+	preview, err := c.Apply(ctx, trial)
+	switch {
+	case err != nil:
+		return err
+	case care.dryRun || preview.Matched == 0 && !care.yes:
+		return a.show(preview, func() {
+			printSample(a.out, preview.Sample, preview.Matched)
+			a.out.Linef("Would %s %s; nothing was changed.", bulk.Action, count(preview.Matched, "task"))
+		})
+	case !care.yes:
 		printSample(a.err, preview.Sample, preview.Matched)
 		if err := a.confirm(ctx, fmt.Sprintf("%s %s (%s)", words.verb, count(preview.Matched, "task"), scope)); err != nil {
 			return err
 		}
 	}
-	bulk.DryRun = false
+	stop := a.showProgress(ctx, words.doing, preview.Matched, func(ctx context.Context) (int, error) {
+		left, err := c.Apply(ctx, trial)
+		return preview.Matched - left.Matched, err
+	})
 	result, err := c.Apply(ctx, bulk)
-	if err != nil {
-		return err
+	if stop(); err != nil {
+		return partway(ctx, err)
 	}
 	err = a.show(result, func() { a.out.Linef("%s %s.", words.past, count(result.Changed, "task")) })
 	if left := result.Matched - result.Changed; left > 0 {
@@ -169,26 +160,4 @@ func printSample(to *screen.Screen, sample []task.Task, total int) {
 	if total > len(sample) {
 		to.Linef("And %d more.", total-len(sample))
 	}
-}
-
-// confirm asks the person at the terminal. Where there is none, the answer is no.
-func (a *app) confirm(ctx context.Context, question string) error {
-	if f, ok := a.Stdin.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) {
-		return usagef("%s? There is no terminal to ask on; pass --yes, or --dry-run to look first", question)
-	}
-	fmt.Fprintf(a.Stderr, "%s? [y/N] ", screen.Safe(question))
-	answers := make(chan string, 1)
-	go func() { // a read of a terminal cannot be cancelled, so this may last as long as the process
-		answer, _ := bufio.NewReader(a.Stdin).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(answer))
-	}()
-	select {
-	case <-ctx.Done():
-		a.err.Lines("")
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	}
-	return errors.New("nothing was changed")
 }

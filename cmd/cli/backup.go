@@ -3,10 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -29,7 +26,11 @@ FILE appears only once it is whole. Report files are not in it.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			export := func(to io.Writer) error { return a.export(cmd.Context(), to) }
 			if len(args) > 0 && args[0] != "-" {
-				return a.saveWhole(args[0], export)
+				size, err := saveWhole(args[0], export)
+				if err == nil {
+					a.out.Linef("Wrote %s (%s).", args[0], humanize.IBytes(uint64(size)))
+				}
+				return err
 			}
 			if a.out.Terminal() {
 				return usagef("a backup is not text: name a file, as in 'weir export weir.backup'")
@@ -63,31 +64,6 @@ func (a *app) withStore(use func(store.Store) error) error {
 		return err
 	}
 	return errors.Join(use(s), s.Close())
-}
-
-// saveWhole replaces a file only once all of it is on disk. It holds payloads, so only its owner may read it.
-func (a *app) saveWhole(path string, write func(io.Writer) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return usagef("%s is not a plain file; name one, or leave it out to write to standard output", path)
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.partial")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(draft.Name())
-	defer draft.Close()
-	if err := write(draft); err != nil {
-		return err
-	}
-	info, err := draft.Stat()
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft.Name(), path); err != nil {
-		return err
-	}
-	a.out.Linef("Wrote %s (%s).", path, humanize.IBytes(uint64(info.Size())))
-	return nil
 }
 
 func (a *app) restoreCommand() *cobra.Command {

@@ -44,6 +44,22 @@ func TestABackupOfTheEmbeddedStoreMovesToRedis(t *testing.T) {
 	}
 }
 
+func TestADownloadThatBreaksLeavesTheOldFile(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/csv")
+		w.Header().Set("Content-Disposition", `attachment; filename="orders.csv"`)
+		fmt.Fprintf(w, "%100000s", "")
+		panic(http.ErrAbortHandler)
+	}))
+	defer server.Close()
+	saved := file(t, "orders.csv", "yesterday's")
+	weir(t, "tasks", "output", task.NewID().String(), "--out", saved, "--server", server.URL).want(1, "EOF|cut short")
+	text, err := os.ReadFile(saved)
+	must(t, err)
+	equal(t, "yesterday's", string(text))
+}
+
 func TestAFailedExportLeavesTheOldBackupAndNothingElse(t *testing.T) {
 	t.Parallel()
 	for want, answer := range map[string]http.HandlerFunc{

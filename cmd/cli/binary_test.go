@@ -1,9 +1,14 @@
 package cli_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"strings"
 	"syscall"
@@ -152,4 +157,43 @@ func TestABulkChangeTouchesOnlyWhatWasAgreedTo(t *testing.T) {
 	fmt.Fprint(screen.keyboard, "y\n")
 	screen.wait()
 	s.weir("tasks").want(0, agreed+" .* cancelled", later+" .* delayed")
+}
+
+// withholding stands before a server, and keeps back its answer to each change until the caller leaves.
+func withholding(t *testing.T, s server) string {
+	target, err := url.Parse(s.url)
+	must(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if r.Method == http.MethodGet || bytes.Contains(body, []byte(`"dry_run":true`)) {
+			proxy.ServeHTTP(w, r)
+			return
+		}
+		proxy.ServeHTTP(httptest.NewRecorder(), r)
+		<-r.Context().Done()
+	}))
+	t.Cleanup(front.Close)
+	return front.URL
+}
+
+func TestALongChangeShowsItsProgressAndOwnsUpToAnInterruption(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "jobs: {echo: {}}\ntenants: {a: {}, b: {}}\nschedules: {daily: {job: echo, tenants: all, at: '17:00'}}")
+	s.weir("lanes", "pause", "default").want(0)
+	s.weir("schedules", "pause", "daily").want(0) // in case it is about to be 17:00
+	front := withholding(t, s)
+	for _, step := range [][2]string{
+		{"schedules backfill daily --all --from 2026-03-01 --to 2026-03-03 --yes", "Making tasks █+ 6/6"},
+		{"schedules run daily --all", `Making tasks 2\b`},
+		{"tasks cancel --tenant a --yes", "Cancelling █+ 4/4"},
+	} {
+		screen := onTerminal(t, []string{"NO_COLOR=1"}, append(strings.Fields(step[0]), "--server", front)...)
+		screen.await(t, step[1])
+		fmt.Fprint(screen.keyboard, "\x03")
+		if shown := screen.wait(); !strings.Contains(shown, "may have made some or all of the change") {
+			t.Errorf("%s ends with %q", step[0], shown)
+		}
+	}
 }

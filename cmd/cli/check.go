@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -24,9 +22,13 @@ func (a *app) load() (*config.Config, error) {
 	return config.Load(a.configFile())
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return !errors.Is(err, fs.ErrNotExist)
+// loadWithTenants also runs the tenants' query, if there is one.
+func (a *app) loadWithTenants(ctx context.Context) (*config.Config, error) {
+	c, err := a.load()
+	if err != nil {
+		return nil, err
+	}
+	return service.QueryTenants(ctx, c)
 }
 
 // verdict is what check found.

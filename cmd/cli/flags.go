@@ -4,17 +4,11 @@ import (
 	"cmp"
 	"encoding"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/weir/weir/dispatcher/task"
 )
@@ -97,37 +91,4 @@ func (a *app) payload(text string) (json.RawMessage, error) {
 		return nil, usagef("--payload is not JSON: %w", err)
 	}
 	return payload, nil
-}
-
-// open returns a file, or standard input for "-".
-func (a *app) open(path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(a.Stdin), nil
-	}
-	return os.Open(path)
-}
-
-var errNotUTF8 = errors.New("it is not UTF-8; save it in that encoding")
-
-// decoded follows a byte-order mark, if there is one, and leaves other bytes as they are.
-func decoded(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-}
-
-func (a *app) readText(path string, limit int64) ([]byte, error) {
-	f, err := a.open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(decoded(f), limit+1))
-	switch {
-	case err != nil:
-		return nil, err
-	case int64(len(data)) > limit:
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, limit>>20)
-	case !utf8.Valid(data):
-		return nil, fmt.Errorf("%s: %w", path, errNotUTF8)
-	}
-	return data, nil
 }

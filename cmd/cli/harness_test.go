@@ -36,6 +36,9 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
+	if err := os.Chmod(dir, 0o755); err != nil { // another user runs the binary too
+		panic(err)
+	}
 	source, _ := filepath.Abs("../weir")
 	binary = sync.OnceValues(func() (string, error) {
 		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Join(dir, "weir"), ".")
@@ -255,9 +258,16 @@ func serveBinary(t *testing.T, config string) process {
 func (p process) stop() error { return errors.Join(p.Process.Signal(syscall.SIGTERM), p.Wait()) }
 
 func (p process) weir(args ...string) result {
-	var out, errs strings.Builder
 	cmd := command(p.t, args...)
-	cmd.Stdout, cmd.Stderr, cmd.Env = &out, &errs, append(os.Environ(), "WEIR_SERVER="+p.url)
-	_ = cmd.Run() // the status says how it went
-	return result{p.t, args, out.String(), errs.String(), cmd.ProcessState.ExitCode()}
+	cmd.Env = append(os.Environ(), "WEIR_SERVER="+p.url)
+	return runToEnd(p.t, cmd)
+}
+
+func runToEnd(t *testing.T, cmd *exec.Cmd) result {
+	var out, errs strings.Builder
+	cmd.Stdout, cmd.Stderr = &out, &errs
+	must(t, cmd.Start())
+	defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
+	_ = cmd.Wait() // the status says how it went
+	return result{t, cmd.Args[1:], out.String(), errs.String(), cmd.ProcessState.ExitCode()}
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -186,33 +185,30 @@ func (a *app) outputCommand() *cobra.Command {
 	return cmd
 }
 
-// save replaces no file but one that was named, and leaves none cut short.
+// save replaces no file but one that was named.
 func (a *app) save(file *client.Download, path string) error {
-	mode := os.O_TRUNC
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path, mode = filepath.Join(path, file.Name), os.O_EXCL
+		if path = filepath.Join(path, file.Name); exists(path) {
+			return fmt.Errorf("%s already exists; to replace it, name it with --out", path)
+		}
 	}
-	to, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o666)
-	if err != nil {
-		return err
-	}
-	info, _ := to.Stat()
-	const kib = 1 << 10
-	bar, done := a.err.Progress(), int64(0)
-	for err == nil {
-		var n int64
-		n, err = io.CopyN(to, file, 256*kib)
-		done += n
-		bar.Set("Saving, in KiB", int(done/kib), int(max(file.Size, 0)/kib))
-	}
-	bar.Done()
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	if err = cmp.Or(err, to.Close()); err == nil {
+	_, err := saveWhole(path, func(to io.Writer) error {
+		const kib = 1 << 10
+		bar := a.err.Progress()
+		defer bar.Done()
+		for done := int64(0); ; {
+			n, err := io.CopyN(to, file, 256*kib)
+			if errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			done += n
+			bar.Set("Saving, in KiB", int(done/kib), int(max(file.Size, 0)/kib))
+		}
+	})
+	if err == nil {
 		a.out.Linef("%s", path)
-	} else if info != nil && info.Mode().IsRegular() {
-		os.Remove(path)
 	}
 	return err
 }

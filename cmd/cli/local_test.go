@@ -130,6 +130,7 @@ func TestRunAndCheckSQLNeedNoServer(t *testing.T) {
 	report, _ := os.ReadFile(out)
 	equal(t, "total\r\n5\r\n", string(report))
 	equal(t, string(report), weir(t, "run", "orders", "-c", path, "--tenant", "acme", "--slot", "2026-03-02 17:00", "--out", "-").want(0).out)
+	weir(t, "run", "orders", "-c", path, "--tenant", "acmee", "--slot", "2026-03-02", "--out", "-").want(0, `warning: .*no tenant "acmee"; did you mean "acme"`)
 	weir(t, "run", "ordrs", "-c", path).want(1, `did you mean "orders"`)
 	weir(t, "run", "echo", "-c", path, "-p", `{"Log": "so far", "Fail": "no luck"}`).want(1, "so far", "no luck")
 	weir(t, "check", "--sql", "-c", path).want(0, "^ok +orders")

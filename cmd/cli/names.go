@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/cmd/cli/internal/screen"
+	"github.com/weir/weir/config"
 	"github.com/weir/weir/config/tenants"
 	"github.com/weir/weir/dispatcher/client"
 	"github.com/weir/weir/dispatcher/httpapi/wire"
@@ -90,13 +91,17 @@ func (a *app) configuredNames(scope task.Scope) []string {
 	}
 	switch scope {
 	case task.ScopeTenant:
-		return each(c.AllTenants(), func(t tenants.Tenant) string { return t.Name })
+		return tenantNames(c)
 	case task.ScopeSchedule:
 		return slices.Sorted(maps.Keys(c.Schedules))
 	case task.ScopeJob:
 		return slices.Sorted(maps.Keys(c.Jobs))
 	}
 	return nil
+}
+
+func tenantNames(c *config.Config) []string {
+	return each(c.AllTenants(), func(t tenants.Tenant) string { return t.Name })
 }
 
 func each[T any](items []T, text func(T) string) []string {

@@ -60,18 +60,21 @@ func (a *app) call(ctx context.Context, run remoteRun, args []string) error {
 			return err
 		}
 	}
-	c, err := client.New(cmp.Or(server, os.Getenv("WEIR_SERVER"), defaultAddress), client.Options{Token: task.Secret(os.Getenv("WEIR_TOKEN"))})
+	token := task.Secret(os.Getenv("WEIR_TOKEN"))
+	c, err := client.New(cmp.Or(server, os.Getenv("WEIR_SERVER"), defaultAddress), client.Options{Token: token})
 	if err != nil {
 		return usageError{err}
 	}
 	err = run(ctx, c, args)
-	if _, ok := errors.AsType[*client.UnreachableError](err); ok && ctx.Err() != nil {
+	switch _, unreachable := errors.AsType[*client.UnreachableError](err); {
+	case unreachable && ctx.Err() != nil:
 		return context.Cause(ctx)
-	} else if ok {
+	case unreachable:
 		return fmt.Errorf("%w\nStart it with 'weir serve', or name another server with --server or WEIR_SERVER", err)
-	}
-	if errors.Is(err, client.ErrUnauthorized) {
-		return fmt.Errorf("%w\nSet WEIR_TOKEN to one of the server's tokens", err)
+	case errors.Is(err, client.ErrUnauthorized) && token == "":
+		return fmt.Errorf("the server at %s needs a token; set WEIR_TOKEN to one of the tokens in its config", c.Server())
+	case errors.Is(err, client.ErrUnauthorized):
+		return fmt.Errorf("the server at %s refused the token; set WEIR_TOKEN to one of the tokens in its config", c.Server())
 	}
 	return err
 }

@@ -146,9 +146,11 @@ func TestStatusNamesTheLeaderAndAReplicaWithAnotherConfig(t *testing.T) {
 func TestTheTokenComesFromTheEnvironment(t *testing.T) {
 	const token = "0123456789abcdef0123456789abcdef"
 	s := serve(t, "tokens: [{token: "+token+", role: viewer}]")
-	s.weir("status").want(1, "WEIR_TOKEN")
+	s.weir("status").want(1, `\Aweir: .* needs a token; set WEIR_TOKEN .*\n\z`)
+	t.Setenv("WEIR_TOKEN", "wrong")
+	s.weir("submit", "echo").want(1, `\Aweir: .* refused the token; set WEIR_TOKEN .*\n\z`)
 	t.Setenv("WEIR_TOKEN", token)
-	s.weir("status").want(0)
+	s.weir("tasks").want(0, "No tasks match")
 	s.weir("lanes", "pause", "default").want(1)
 	address := strings.TrimPrefix(s.url, "http://")
 	weir(t, "lanes", "-c", file(t, "weir.yaml", "listen: "+address)).want(0, "^default +ok")

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,9 +28,13 @@ func (a *app) runCommand() *cobra.Command {
 			if trial.Payload, err = a.payload(payload); err != nil {
 				return err
 			}
-			c, err := a.load()
+			c, err := a.loadWithTenants(cmd.Context())
 			if err != nil {
 				return err
+			}
+			// Any name can be run, even a slip of the hand, whose report would just be empty.
+			if known := tenantNames(c); trial.Tenant != "" && len(known) > 0 && !slices.Contains(known, trial.Tenant) {
+				a.warn("%s lists no tenant %q%s", a.configFile(), trial.Tenant, suggest(trial.Tenant, known))
 			}
 			if trial.Out == "-" {
 				trial.Print = a.out.Copy

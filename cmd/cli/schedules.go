@@ -56,17 +56,29 @@ func (a *app) triggerCommand() *cobra.Command {
 	var trigger task.Trigger
 	a.triggerFlags(cmd, &trigger)
 	return a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		made, err := c.RunSchedule(ctx, args[0], trigger)
-		if err != nil {
-			return withSuggestion(ctx, c, task.ScopeSchedule, args[0], err)
-		}
-		return a.showTriggered(made)
+		return a.makeTasks(ctx, c, args[0], 0, func() (task.Triggered, error) { return c.RunSchedule(ctx, args[0], trigger) })
 	})
 }
 
-func (a *app) showTriggered(made task.Triggered) error {
+// makeTasks shows the progress and the outcome of a call that makes tasks of a schedule. A total of zero is unknown.
+func (a *app) makeTasks(ctx context.Context, c *client.Client, schedule string, total int, call func() (task.Triggered, error)) error {
+	before, err := c.Stats(ctx) // for the server's clock
+	if err != nil {
+		return err
+	}
+	stop := a.showProgress(ctx, "Making tasks", total, func(ctx context.Context) (int, error) {
+		groups, err := c.Summarize(ctx, task.Filter{Schedule: schedule, Since: before.Time}, task.BySchedule)
+		if len(groups) == 0 {
+			return 0, err
+		}
+		return groups[0].Count, err
+	})
+	made, err := call()
+	if stop(); err != nil {
+		return withSuggestion(ctx, c, task.ScopeSchedule, schedule, partway(ctx, err))
+	}
 	const sample = 10
-	err := a.show(made, func() {
+	err = a.show(made, func() {
 		printSample(a.out, made.Tasks[:min(len(made.Tasks), sample)], made.Count)
 		a.out.Linef("Made %s.", count(made.Count, "task"))
 	})
@@ -98,25 +110,20 @@ func (a *app) backfillCommand() *cobra.Command {
 		if backfill.From == "" || backfill.To == "" {
 			return usagef("give the days with --from and --to")
 		}
-		if care.dryRun || !care.yes {
-			backfill.DryRun = true
-			preview, err := c.Backfill(ctx, args[0], backfill)
-			if err != nil {
-				return withSuggestion(ctx, c, task.ScopeSchedule, args[0], err)
-			}
-			tasks := fmt.Sprintf("%s of %s, from %s through %s", count(preview.Count, "task"), args[0], backfill.From, backfill.To)
-			if care.dryRun || preview.Count == 0 {
-				return a.show(preview, func() { a.out.Linef("Would make %s; nothing was changed.", tasks) })
-			}
+		trial := backfill
+		trial.DryRun = true
+		preview, err := c.Backfill(ctx, args[0], trial)
+		tasks := fmt.Sprintf("%s of %s, from %s through %s", count(preview.Count, "task"), args[0], backfill.From, backfill.To)
+		switch {
+		case err != nil:
+			return withSuggestion(ctx, c, task.ScopeSchedule, args[0], err)
+		case care.dryRun || preview.Count == 0 && !care.yes:
+			return a.show(preview, func() { a.out.Linef("Would make %s; nothing was changed.", tasks) })
+		case !care.yes:
 			if err := a.confirm(ctx, "Make "+tasks); err != nil {
 				return err
 			}
 		}
-		backfill.DryRun = false
-		made, err := c.Backfill(ctx, args[0], backfill)
-		if err != nil {
-			return withSuggestion(ctx, c, task.ScopeSchedule, args[0], err)
-		}
-		return a.showTriggered(made)
+		return a.makeTasks(ctx, c, args[0], preview.Count, func() (task.Triggered, error) { return c.Backfill(ctx, args[0], backfill) })
 	})
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/config"
-	"github.com/weir/weir/config/service"
 	"github.com/weir/weir/config/tenants"
 	"github.com/weir/weir/dispatcher/client"
 	"github.com/weir/weir/dispatcher/httpapi/wire"
@@ -43,19 +42,13 @@ func (a *app) listServedTenants(ctx context.Context, c *client.Client, _ []strin
 }
 
 func (a *app) listConfiguredTenants(ctx context.Context, _ []string) error {
-	c, err := a.load()
-	if err == nil {
-		c, err = service.QueryTenants(ctx, c)
-	}
+	c, err := a.loadWithTenants(ctx)
 	if err != nil {
 		return err
 	}
 	list := c.AllTenants()
 	for i := range list {
 		list[i].Timezone = cmp.Or(list[i].Timezone, c.Timezone)
-		if list[i].Params == nil {
-			list[i].Params = map[string]string{}
-		}
 	}
 	table := newTable("TENANT", "TIMEZONE", "SHARE", "MAX RUNNING", "OWN SCHEDULES", "PARAMS")
 	table.Prose = true
