@@ -86,7 +86,7 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	if health.Role == task.Leader && !health.Stalled {
 		ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 		defer cancel()
-		err = errors.Join(c.stats(ctx, s), c.schedules(ctx, s), c.tenants(ctx, s))
+		err = errors.Join(c.stats(ctx, s), c.schedules(ctx, s))
 	}
 	s.flag(scrapeOK, err == nil && !health.Stalled)
 }
@@ -132,7 +132,7 @@ func (c *Collector) stats(ctx context.Context, s sink) error {
 		s.flag(throttled, len(d.Throttles) > 0, d.Name)
 		s.flag(breakerOpen, slices.ContainsFunc(d.Throttles, func(t task.Throttle) bool { return t.Limit == 0 && t.Tenant == "" }), d.Name)
 	}
-	return c.waits(ctx, s, &stats)
+	return errors.Join(c.waits(ctx, s, &stats), c.tenants(ctx, s, &stats.Totals.Counts))
 }
 
 func (s sink) lane(l *task.LaneStats) {
@@ -193,29 +193,33 @@ func (c *Collector) schedules(ctx context.Context, s sink) error {
 	return err
 }
 
-func (c *Collector) tenants(ctx context.Context, s sink) error {
+// tenants counts only the chosen ones, since a group for each of 100,000 would
+// cost several times the rest of the scrape. The others are what is left of the totals.
+func (c *Collector) tenants(ctx context.Context, s sink, totals *task.Counts) error {
 	if len(c.options.Tenants) == 0 {
 		return nil
 	}
-	groups, err := c.source.Summarize(ctx, statesWhere(task.State.Live), task.ByTenant)
+	chosen := statesWhere(task.State.Live)
+	chosen.Tenants = c.options.Tenants
+	groups, err := c.source.Summarize(ctx, chosen, task.ByTenant)
 	if err != nil {
 		return err
 	}
-	type load struct{ waiting, running int }
-	loads := map[string]*load{other: {}}
+	loads := map[string]task.Counts{}
 	for _, name := range c.options.Tenants {
-		loads[name] = &load{}
+		loads[name] = task.Counts{}
 	}
 	for _, g := range groups {
-		l := loads[g.Keys[0]]
-		if l == nil {
-			l = loads[other]
-		}
-		l.waiting, l.running = l.waiting+g.States.Waiting(), l.running+g.States.Running
+		loads[g.Keys[0]] = g.States
 	}
-	for name, l := range loads {
-		s.count(tenantWaiting, l.waiting, name)
-		s.count(tenantRunning, l.running, name)
+	othersWaiting, othersRunning := totals.Waiting(), totals.Running
+	for name, load := range loads {
+		s.count(tenantWaiting, load.Waiting(), name)
+		s.count(tenantRunning, load.Running, name)
+		othersWaiting, othersRunning = othersWaiting-load.Waiting(), othersRunning-load.Running
 	}
+	// The totals were read a moment earlier.
+	s.count(tenantWaiting, max(othersWaiting, 0), other)
+	s.count(tenantRunning, max(othersRunning, 0), other)
 	return nil
 }
