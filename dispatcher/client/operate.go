@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"net/http"
+	"net/url"
+	"strconv"
 
 	"github.com/weir/weir/dispatcher/alert"
 	"github.com/weir/weir/dispatcher/httpapi/wire"
@@ -20,10 +22,18 @@ func (c *Client) Schedules(ctx context.Context) ([]task.ScheduleStats, error) {
 	return list.Schedules, err
 }
 
-// Tenants returns the tenants that are listed, paused or have tasks, in order of name.
+// Tenants returns the tenants that are listed, paused or have tasks, in order of name, from every page.
 func (c *Client) Tenants(ctx context.Context) ([]wire.Tenant, error) {
-	list, err := get[wire.Tenants](ctx, c, "/v1/tenants", nil)
-	return list.Tenants, err
+	all := []wire.Tenant{}
+	for cursor := ""; ; {
+		page, err := get[wire.Tenants](ctx, c, "/v1/tenants", url.Values{"limit": {strconv.Itoa(task.MaxBatch)}, "cursor": {cursor}})
+		if err != nil {
+			return nil, err
+		}
+		if all, cursor = append(all, page.Tenants...), page.NextCursor; cursor == "" {
+			return all, nil
+		}
+	}
 }
 
 // Tenant returns one tenant.

@@ -100,3 +100,36 @@ func TestControlsTakeEffectAndSayWhoUsedThem(t *testing.T) {
 		}
 	})
 }
+
+func TestALongBulkChangeShowsItsProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		w.submit(4, "report", "globex", order{Hold: true})
+		w.submit(5000, "report", "acme", order{})
+		time.Sleep(time.Second)
+		const path = "/controls/bulk?action=cancel&tenant=acme&back=.%2Ftenants"
+		counted := w.get(admin, path).find(`name="counted" value="(.*?)"`)
+		w.lag.Store(int64(450 * time.Millisecond))
+		got := w.post(admin, path, "counted", counted, "matched", "5000").shows(ok, "of 5,000 tasks; about", "Cancelled 5,000 tasks.")
+		got.find(`Cancelled at least ([1-4],\d+) of`)
+		got.find(`(?s)href="(./tenants)">Go back.*</html>`)
+		w.lag.Store(0)
+	})
+}
+
+func TestABackfillIsCountedFirstAndThenShowsItsProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		const path = "/schedules/backfill?name=evening"
+		w.get(admin, path).shows(ok, "Count the runs").find(`(method="get")`)
+		w.get(admin, path+"&from=soon&to=1999-12-21&all=true").shows(ok, "Count the runs", "written like 2027-01-25").find(`name="from" value="(soon)"`)
+		asked := w.get(admin, path+"&from=1999-12-20&to=1999-12-21&all=true").shows(ok, "Backfill 6 runs of evening for all tenants?")
+		if received := w.stats().Totals.Received; received != 0 {
+			t.Fatalf("counting made %d tasks", received)
+		}
+		must(t, w.d.Pause(t.Context(), task.ScopeTenant, "acme", task.Terms{}))
+		next := w.post(admin, asked.find(`method="post" action="\.(/schedules.*?)"`)).shows(done).Header().Get("Location")
+		synctest.Wait()
+		w.get(admin, strings.TrimPrefix(next, prefix)).shows(ok, "4 of 6 ended")
+	})
+}

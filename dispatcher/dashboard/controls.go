@@ -2,17 +2,13 @@ package dashboard
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/weir/weir/dispatcher/alert"
 	"github.com/weir/weir/dispatcher/httpapi/access"
-	"github.com/weir/weir/dispatcher/httpapi/wire"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -95,45 +91,8 @@ func (v *visit) resize() (string, error) {
 	return outcome, v.scoped.Resize(v.ctx, v.value("lane"), capacity, terms)
 }
 
-func (v *visit) askRun() (*form, error) {
-	schedules, err := v.scoped.Schedules(v.ctx)
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(schedules, func(s task.ScheduleStats) bool { return s.Name == v.value("name") })
-	if i < 0 {
-		return nil, task.Errorf(task.ErrNotFound, "there is no schedule %.80q", v.value("name"))
-	}
-	s := &schedules[i]
-	f := &form{Title: fmt.Sprintf("Run schedule %s now?", s.Name), Submit: "Run now",
-		Text: fmt.Sprintf("It submits %s at once, with no jitter. The next slot stays as it is.", s.Job)}
-	if s.Tenants > 0 {
-		f.Fields = []field{
-			{Name: "all", Label: "For", Choices: []choice{{"", "One tenant"}, {"true", "All " + count(s.Tenants, "tenant")}}},
-			{Name: "tenant", Label: "Tenant, if one", Kind: "text"},
-		}
-	}
-	return f, nil
-}
-
-func (v *visit) run() (string, error) {
-	made, err := v.scoped.RunSchedule(v.ctx, v.value("name"), task.Trigger{Tenant: strings.TrimSpace(v.value("tenant")), All: v.value("all") == "true"})
-	outcome := fmt.Sprintf("Schedule %s made %s.", v.value("name"), count(made.Count, "task"))
-	if made.Rejected > 0 {
-		outcome += fmt.Sprintf(" The lane had no room for %s of them.", number(made.Rejected))
-	}
-	return outcome, err
-}
-
-func (v *visit) monitor() (*alert.Monitor, error) {
-	if v.options.Alerts == nil {
-		return nil, task.Errorf(task.ErrNotFound, "this program runs no alerts")
-	}
-	return v.options.Alerts, nil
-}
-
 func (v *visit) askSilence() (*form, error) {
-	monitor, err := v.monitor()
+	monitor, err := v.program.Monitor(v.ctx, access.Operate)
 	if err != nil {
 		return nil, err
 	}
@@ -148,58 +107,24 @@ func (v *visit) askSilence() (*form, error) {
 }
 
 func (v *visit) silence() (string, error) {
-	monitor, err := v.monitor()
-	if err != nil {
-		return "", err
-	}
 	terms, lasts, err := v.terms()
-	if err != nil {
-		return "", err
+	if err == nil {
+		_, err = v.program.Silence(v.ctx, v.value("key"), terms)
 	}
-	if _, err := monitor.Silence(v.ctx, v.value("key"), terms); err != nil {
-		return "", err
-	}
-	v.options.Guard.Audit(v.ctx, "silence", slog.String("alert", v.value("key")))
-	return fmt.Sprintf("Silenced %s %s.", v.value("key"), lasts), nil
+	return fmt.Sprintf("Silenced %s %s.", v.value("key"), lasts), err
 }
 
 func (v *visit) unsilence() (string, error) {
-	monitor, err := v.monitor()
-	if err != nil {
-		return "", err
-	}
-	if err := monitor.Unsilence(v.ctx, v.value("key")); err != nil {
-		return "", err
-	}
-	v.options.Guard.Audit(v.ctx, "unsilence", slog.String("alert", v.value("key")))
-	return fmt.Sprintf("Lifted the silence on %s.", v.value("key")), nil
+	return fmt.Sprintf("Lifted the silence on %s.", v.value("key")), v.program.Unsilence(v.ctx, v.value("key"))
 }
 
 func (v *visit) testChannel() (string, error) {
-	monitor, err := v.monitor()
-	if err != nil {
-		return "", err
-	}
 	ctx, cancel := context.WithTimeout(v.ctx, testTimeout)
 	defer cancel()
-	if err = monitor.Test(ctx, v.value("channel")); errors.Is(err, task.ErrNotFound) {
-		return "", err
-	}
-	v.options.Guard.Audit(v.ctx, "test", slog.String("channel", v.value("channel")))
-	if err != nil {
-		return "", task.Errorf(wire.ErrChannel, "the test message was not sent: %v", err)
-	}
-	return fmt.Sprintf("Channel %s took the test message.", v.value("channel")), nil
+	return fmt.Sprintf("Channel %s took the test message.", v.value("channel")), v.program.TestChannel(ctx, v.value("channel"))
 }
 
 func (v *visit) reload() (string, error) {
-	if v.options.Config == nil {
-		return "", task.Errorf(task.ErrNotFound, "this program has no config file")
-	}
-	err := v.options.Config.Reload(v.ctx)
-	v.options.Guard.Audit(v.ctx, "reload", slog.Bool("applied", err == nil))
-	if err != nil {
-		return "", task.Errorf(task.ErrInvalid, "the old configuration stays in force:\n%v", err)
-	}
-	return "Reloaded the configuration.", nil
+	_, err := v.program.Reload(v.ctx)
+	return "Reloaded the configuration.", err
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/alert"
 	"github.com/weir/weir/dispatcher/forecast"
-	"github.com/weir/weir/dispatcher/httpapi"
 	"github.com/weir/weir/dispatcher/httpapi/access"
 	"github.com/weir/weir/dispatcher/httpapi/wire"
 	"github.com/weir/weir/dispatcher/task"
@@ -38,7 +37,7 @@ type Options struct {
 	// Version is shown on the System page.
 	Version string
 	// Config is the file that the program's settings come from.
-	Config httpapi.Reloader
+	Config access.Reloader
 	// Logger is slog.Default if nil.
 	Logger *slog.Logger
 }
@@ -49,6 +48,7 @@ type Dashboard struct {
 	// unscoped is for what is not about tasks: health, settings and samples.
 	unscoped   *dispatcher.Dispatcher
 	scoped     *access.Scoped
+	program    access.Program
 	forecaster *forecast.Forecaster
 	mux        *http.ServeMux
 	templates  *template.Template
@@ -63,7 +63,8 @@ type Dashboard struct {
 // New returns the dashboard of d. Call Run too, or it has no charts.
 func New(d *dispatcher.Dispatcher, o Options) *Dashboard {
 	o.Logger = cmp.Or(o.Logger, slog.Default())
-	b := &Dashboard{options: o, unscoped: d, scoped: access.Scope(d), forecaster: forecast.New(d), mux: http.NewServeMux()}
+	b := &Dashboard{options: o, unscoped: d, scoped: access.Scope(d), forecaster: forecast.New(d), mux: http.NewServeMux(),
+		program: access.Program{Guard: o.Guard, Alerts: o.Alerts, Config: o.Config}}
 	b.templates = template.Must(template.New("").Funcs(b.templateFuncs()).ParseFS(embedded, "templates/*.html"))
 	for _, r := range routes() {
 		b.mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) { b.serve(r, w, req) })

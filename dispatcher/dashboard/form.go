@@ -31,6 +31,7 @@ func actions() []action {
 		{"/controls/resume", access.Operate, nil, (*visit).resume},
 		{"/controls/resize", access.Operate, (*visit).askResize, (*visit).resize},
 		{"/schedules/run", access.Operate, (*visit).askRun, (*visit).run},
+		{"/schedules/backfill", access.Operate, (*visit).askBackfill, (*visit).backfill},
 		{"/alerts/silence", access.Operate, (*visit).askSilence, (*visit).silence},
 		{"/alerts/unsilence", access.Operate, nil, (*visit).unsilence},
 		{"/alerts/test", access.Operate, nil, (*visit).testChannel},
@@ -43,6 +44,8 @@ type form struct {
 	// Submit is the button's label. Without one there is nothing to do.
 	Submit string
 	Danger bool
+	// Leads says that it changes nothing, and puts its fields in the address of the next form.
+	Leads  bool
 	Fields []field
 	// Sample is some of the tasks concerned.
 	Sample []task.Task
@@ -72,12 +75,17 @@ func (a action) showForm(v *visit, refusal error) error {
 	status := http.StatusOK
 	if refusal != nil {
 		f.Error, status = v.explain(refusal), wire.ProblemOf(refusal).Status
-		for i := range f.Fields {
-			f.Fields[i].Value = v.value(f.Fields[i].Name)
-		}
+		v.refill(f)
 	}
 	v.render(page{Title: f.Title, status: status, template: "form.html"}, f)
 	return nil
+}
+
+// refill puts what was typed back in a form.
+func (v *visit) refill(f *form) {
+	for i := range f.Fields {
+		f.Fields[i].Value = v.value(f.Fields[i].Name)
+	}
 }
 
 func (a action) perform(v *visit) error {
@@ -88,9 +96,12 @@ func (a action) perform(v *visit) error {
 	v.tenants.forget()
 	v.forecasts.forget()
 	switch {
+	case v.rest != "":
+		v.endProgress(outcome, err)
+		return nil
 	case err == nil:
 		v.setOutcome(outcome, 60)
-		v.redirect(v.back())
+		v.redirect(cmp.Or(v.next, v.back()))
 	case a.ask != nil && wire.ProblemOf(err).Code != task.ErrUnavailable:
 		return a.showForm(v, err)
 	}

@@ -34,6 +34,8 @@ var allowed = map[string]string{
 	"POST /controls/resize":    "admin",
 	"GET /schedules/run":       "admin",
 	"POST /schedules/run":      "admin",
+	"GET /schedules/backfill":  "admin",
+	"POST /schedules/backfill": "admin",
 	"GET /alerts/silence":      "admin",
 	"POST /alerts/silence":     "admin",
 	"POST /alerts/unsilence":   "admin",

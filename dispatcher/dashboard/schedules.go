@@ -54,6 +54,7 @@ func (v *visit) schedulesPage() error {
 		tally := tallies[s.Name]
 		card := scheduleCard{ScheduleStats: s, Latest: latest[s.Name], Counts: tally.Counts(), Buttons: []*button{
 			v.button(access.Operate, "Run now", "schedules/run", with(nil, "name", s.Name)).asking(),
+			v.button(access.Operate, "Backfill", "schedules/backfill", with(nil, "name", s.Name)).asking(),
 			v.pauseButton(task.ScopeSchedule, s.Name, s.Paused),
 		}}
 		zone, err := time.LoadLocation(s.Zone)

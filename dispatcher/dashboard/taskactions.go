@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -184,7 +185,8 @@ func (v *visit) askBulk() (*form, error) {
 	f := w.form(fmt.Sprintf("%s %s?", w.label, describe(found.Matched, v.filter())))
 	f.Text += " Tasks submitted from now on are left alone."
 	f.Submit, f.Sample = w.label+" "+count(found.Matched, "task"), found.Sample
-	f.Fields = []field{{Name: "counted", Kind: "hidden", Value: counted.Format(time.RFC3339Nano)}}
+	f.Fields = []field{{Name: "counted", Kind: "hidden", Value: counted.Format(time.RFC3339Nano)},
+		{Name: "matched", Kind: "hidden", Value: strconv.Itoa(found.Matched)}}
 	return f, err
 }
 
@@ -200,7 +202,8 @@ func (v *visit) bulk() (string, error) {
 	if bulk.Filter.Until.IsZero() || counted.Before(bulk.Filter.Until) {
 		bulk.Filter.Until = counted
 	}
-	result, err := v.scoped.Apply(v.ctx, bulk)
+	matched, _ := strconv.Atoi(v.value("matched")) // it only scales the meter
+	result, err := v.applyShowing(w, bulk, matched)
 	outcome := fmt.Sprintf("%s %s.", w.done, count(result.Changed, "task"))
 	if err != nil && result.Changed > 0 {
 		return "", task.Errorf(task.ErrUnavailable, "%s Then it stopped: %s", outcome, v.explain(err))

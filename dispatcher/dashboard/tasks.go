@@ -25,6 +25,7 @@ type tasksData struct {
 	// Invalid opens the filters, to show the bad one.
 	Invalid, Filtered bool
 	Buttons           []*button
+	Progress          *meter
 	Waits             []wait
 	Failures          []failure
 	Lanes             []laneCard
@@ -100,6 +101,9 @@ func (v *visit) findTasks(filter url.Values, data *tasksData) error {
 	}
 	data.Heading, data.Buttons = describe(total(groups, task.States()...), filter), v.bulkButtons(filter, groups)
 	if explained {
+		if len(parsed.States) == 0 && parsed.Reason == "" {
+			data.Progress = endedMeter(groups)
+		}
 		if onlyFailed {
 			data.Failures = failures(filter, groups)
 		}

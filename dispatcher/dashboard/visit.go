@@ -37,6 +37,10 @@ type visit struct {
 	caller access.Principal
 	// asOf is the time of the oldest shared answer on the page.
 	asOf time.Time
+	// next is where a change leads, if not back.
+	next string
+	// rest closes the page of a change under way, once that page has begun.
+	rest string
 }
 
 // page is what goes in the frame.
@@ -136,8 +140,8 @@ func (v *visit) sections() []link {
 	return nil
 }
 
-// render answers with a page, whose template is given data.
-func (v *visit) render(p page, data any) {
+// draw returns a page, whose template is given data.
+func (v *visit) draw(p page, data any) (string, error) {
 	f := frame{page: p, Base: v.options.Guard.Path("/"), Here: v.here(), Sections: v.sections(), Caller: v.caller, AsOf: earlier(v.asOf, time.Now()),
 		CanLogOut: v.caller.Known() && v.options.Guard.HasTokens(), Store: v.unscoped.Health().Store}
 	if v.caller.Known() {
@@ -148,13 +152,19 @@ func (v *visit) render(p page, data any) {
 	if f.Body = template.HTML(body.String()); err == nil { // the template has escaped it
 		err = v.templates.ExecuteTemplate(&whole, "frame.html", f)
 	}
+	return strings.Map(visible, whole.String()), err
+}
+
+// render answers with a page.
+func (v *visit) render(p page, data any) {
+	whole, err := v.draw(p, data)
 	if err != nil {
 		http.Error(v.w, v.explain(err), http.StatusInternalServerError)
 		return
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(cmp.Or(p.status, http.StatusOK))
-	_, _ = io.WriteString(v.w, strings.Map(visible, whole.String())) // it fails only when the reader has gone
+	_, _ = io.WriteString(v.w, whole) // it fails only when the reader has gone
 }
 
 // explain words an error for the caller, and logs one that is not theirs to read.

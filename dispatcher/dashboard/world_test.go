@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,6 +27,7 @@ import (
 	"github.com/weir/weir/dispatcher/notify/channel"
 	"github.com/weir/weir/dispatcher/notify/notifytest"
 	"github.com/weir/weir/dispatcher/schedule"
+	"github.com/weir/weir/dispatcher/store"
 	"github.com/weir/weir/dispatcher/store/memstore"
 	"github.com/weir/weir/dispatcher/task"
 )
@@ -43,6 +45,8 @@ type world struct {
 	d       *dispatcher.Dispatcher
 	store   *memstore.Store
 	network memstore.Network
+	// lag is how long each commit takes, in nanoseconds.
+	lag     atomic.Int64
 	monitor *alert.Monitor
 	chat    *notifytest.Chat
 	oncall  notify.Sender
@@ -50,6 +54,16 @@ type world struct {
 	audit   *transcript
 	pages   *Dashboard
 	handler http.Handler
+}
+
+type laggard struct {
+	store.Shared
+	lag *atomic.Int64
+}
+
+func (l laggard) Commit(ctx context.Context, batch store.Batch) (store.Receipt, error) {
+	time.Sleep(time.Duration(l.lag.Load()))
+	return l.Shared.Commit(ctx, batch)
 }
 
 // order tells the test jobs what to do.
@@ -103,7 +117,7 @@ func newWorld(tb testing.TB) *world { return newWorldOf(tb, settings(tb), "http:
 func newWorldOf(tb testing.TB, settings dispatcher.Settings, origin string) *world {
 	w := &world{TB: tb, store: memstore.New(), chat: notifytest.NewChat(notify.Webhook), config: new(configFile), audit: new(transcript)}
 	log := slog.New(slog.NewTextHandler(w.audit, nil))
-	w.d = dispatchertest.Start(tb, dispatcher.Options{Store: w.network.Join(w.store), Settings: settings, Logger: log})
+	w.d = dispatchertest.Start(tb, dispatcher.Options{Store: laggard{w.network.Join(w.store), &w.lag}, Settings: settings, Logger: log})
 	var err error
 	w.oncall, err = channel.New(w.chat.Options())
 	must(tb, err)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/dispatcher/httpapi/access"
 	"github.com/weir/weir/dispatcher/httpapi/wire"
@@ -59,7 +60,7 @@ func (f *bulkFilter) UnmarshalJSON(data []byte) error {
 	}
 	values := url.Values{}
 	for name, given := range fields {
-		if len(given) == 0 || name != "tenant" && slices.Contains(given, "") {
+		if len(given) == 0 || name != "tenant" && slices.ContainsFunc(given, isBlank) {
 			return invalid("the filter's %.40q is empty; give it a value, or leave it out", name)
 		}
 		if name == "ids" {
@@ -77,6 +78,8 @@ func (f *bulkFilter) UnmarshalJSON(data []byte) error {
 	*f = bulkFilter(filter)
 	return err
 }
+
+func isBlank(value string) bool { return strings.TrimSpace(value) == "" }
 
 // oneOrMany is a string, or a list of them.
 type oneOrMany []string

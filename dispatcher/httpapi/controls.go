@@ -12,12 +12,6 @@ func (s *server) controlRoutes() {
 	handle(s, route{id: "get-stats", pattern: "GET /v1/stats", summary: "Read the state of lanes, jobs and downstreams", need: access.Read},
 		func(c *call, _ none) (task.Stats, error) { return s.tasks.Stats(c) })
 	handle(s, route{id: "change-lane", pattern: "PATCH /v1/lanes/{name}", summary: "Resize, pause or resume a lane", need: access.Operate}, s.changeLane)
-	handle(s, route{id: "list-tenants", pattern: "GET /v1/tenants", summary: "List tenants, with counts of their tasks", need: access.Read},
-		func(c *call, _ none) (list wire.Tenants, err error) {
-			list.Tenants, err = s.tasks.Tenants(c)
-			return list, err
-		})
-	handle(s, route{id: "get-tenant", pattern: "GET /v1/tenants/{name}", summary: "Read a tenant", need: access.Read}, s.tenant)
 	handle(s, route{id: "list-schedules", pattern: "GET /v1/schedules", summary: "List schedules", need: access.Observe},
 		func(c *call, _ none) (list wire.Schedules, err error) {
 			list.Schedules, err = s.tasks.Schedules(c)
@@ -83,15 +77,4 @@ func (s *server) lane(c *call) (task.LaneStats, error) {
 		return task.LaneStats{}, task.Errorf(task.ErrNotFound, "there is no lane %.80q", c.name())
 	}
 	return stats.Lanes[i], nil
-}
-
-func (s *server) tenant(c *call, _ none) (wire.Tenant, error) {
-	found, err := s.tasks.Tenants(c, c.name())
-	if err != nil {
-		return wire.Tenant{}, err
-	}
-	if len(found) == 0 {
-		return wire.Tenant{}, task.Errorf(task.ErrNotFound, "tenant %.80q is not listed, and has no tasks", c.name())
-	}
-	return found[0], nil
 }

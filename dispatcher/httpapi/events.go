@@ -35,10 +35,11 @@ func (s *server) events(c *call) error {
 		return err
 	}
 	if tenant := access.From(c).Tenant; tenant != "" {
-		defer s.streams.add(tenant, -1)
-		if s.streams.add(tenant, 1) > maxTenantStreams {
+		release := s.streams.take(c, tenant, 1)
+		if release == nil {
 			return task.Errorf(task.ErrRateLimited, "a tenant may have %d streams open at once", maxTenantStreams)
 		}
+		defer release()
 	}
 	var pump sync.WaitGroup
 	defer pump.Wait()
@@ -87,7 +88,7 @@ func (s *server) send(c *call, queue <-chan task.Outcome) {
 				return
 			}
 			if end = change.Err; end == nil {
-				out.event(wire.EventTask, change.Task)
+				writeEvent(&out, wire.EventTask, &change.Task)
 			}
 		case <-keepAlive.C:
 			if p, _ := s.Guard.Identify(c.r); p != access.From(c) {
@@ -96,7 +97,7 @@ func (s *server) send(c *call, queue <-chan task.Outcome) {
 			out.write(": keep-alive\n\n")
 		}
 		if end != nil {
-			out.event(wire.EventError, s.problem(c, end))
+			writeEvent(&out, wire.EventError, s.problem(c, end))
 			return
 		}
 	}
@@ -117,25 +118,7 @@ func (e *eventWriter) write(format string, args ...any) {
 	}
 }
 
-func (e *eventWriter) event(name string, data any) {
+func writeEvent[Data task.Task | wire.Problem](e *eventWriter, name string, data *Data) {
 	line, _ := json.Marshal(data) // a task without bodies, and a problem, always encode
 	e.write("event: %s\ndata: %s\n\n", name, line)
-}
-
-// streamCount counts each tenant's open streams.
-type streamCount struct {
-	mu   sync.Mutex
-	open map[string]int
-}
-
-func (s *streamCount) add(tenant string, n int) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.open == nil {
-		s.open = map[string]int{}
-	}
-	if s.open[tenant] += n; s.open[tenant] == 0 {
-		delete(s.open, tenant)
-	}
-	return s.open[tenant]
 }

@@ -23,10 +23,14 @@ type File struct {
 	Modified          time.Time
 }
 
+var (
+	limitParam  = param{name: "limit", kind: huma.TypeInteger, doc: "From 1 to 1,000. Default 100."}
+	cursorParam = param{name: "cursor", doc: "The next_cursor of the page before."}
+)
+
 func (s *server) readRoutes() {
 	handle(s, route{id: "list-tasks", pattern: "GET /v1/tasks", summary: "List tasks, newest first", need: access.Read, query: filterAnd(
-		param{name: "limit", kind: huma.TypeInteger, doc: "From 1 to 1,000. Default 100."},
-		param{name: "cursor", doc: "The next_cursor of the page before."},
+		limitParam, cursorParam,
 		param{name: "bodies", kind: huma.TypeBoolean, doc: "With false, payloads and results are left out."},
 	)}, s.list)
 	handle(s, route{id: "summarize-tasks", pattern: "GET /v1/tasks/summary", summary: "Count tasks in groups", need: access.Read, query: filterAnd(
@@ -54,11 +58,11 @@ func onTask[In, Out any](answer func(*call, task.ID, In) (Out, error)) func(*cal
 }
 
 func (s *server) list(c *call, _ none) (page task.Page, err error) {
-	query := task.Query{Cursor: c.query.Get("cursor")}
+	query := task.Query{Cursor: c.query.Get(cursorParam.name)}
 	if query.Filter, err = wire.ParseFilter(c.query); err != nil {
 		return page, err
 	}
-	if query.Limit, err = c.number("limit", 1); err != nil {
+	if query.Limit, err = c.number(limitParam.name, 1); err != nil {
 		return page, err
 	}
 	if query.Bodies, err = wire.ParseBool(cmp.Or(c.query.Get("bodies"), "true")); err != nil {

@@ -37,7 +37,7 @@ func handle[In, Out any](s *server, rt route, answer func(*call, In) (Out, error
 	}
 	s.add(rt, op, func(c *call) error {
 		var in In
-		if err := c.read(&in, cmp.Or(rt.maxBody, wire.MaxBody)); err != nil {
+		if err := readBody(s, c, &in, cmp.Or(rt.maxBody, wire.MaxBody)); err != nil {
 			return err
 		}
 		out, err := answer(c, in)
@@ -65,7 +65,8 @@ func (s *server) add(rt route, op *huma.Operation, answer func(*call) error) {
 	s.api.Adapter().Handle(op, func(ctx huma.Context) {
 		r, w := humago.Unwrap(ctx)
 		w.Header().Set("Cache-Control", "no-store")
-		c := &call{Context: r.Context(), r: r, w: w, status: http.StatusOK}
+		c := &call{Context: r.Context(), r: r, w: w, status: http.StatusOK, release: func() {}}
+		defer func() { c.release() }()
 		err := access.From(c).Check(rt.need)
 		// Probes and scrapers add parameters of their own.
 		if err == nil && isCall(op.Path) {

@@ -35,17 +35,11 @@ type Options struct {
 	// Output opens the file that a task made, or returns task.ErrNotFound. The caller's right to the task has been checked.
 	Output func(context.Context, task.Task) (*File, error)
 	// Config is the file that the program's settings come from.
-	Config Reloader
+	Config access.Reloader
 	// Version is the program's: "dev".
 	Version string
 	// Logger takes the causes of internal errors: slog.Default if nil.
 	Logger *slog.Logger
-}
-
-// Reloader is a config that can be read again.
-type Reloader interface {
-	Reload(context.Context) error
-	ConfigStatus() wire.ConfigStatus
 }
 
 type server struct {
@@ -53,7 +47,12 @@ type server struct {
 	tasks   *access.Scoped
 	health  func() task.Health
 	started time.Time
-	streams streamCount
+	program access.Program
+	audit   submissionAudit
+	roll    roll
+	// streams is by tenant, and bodies is in bytes.
+	streams allowance[string]
+	bodies  allowance[access.Principal]
 
 	mux      *http.ServeMux
 	api      huma.API
@@ -69,13 +68,19 @@ func New(d *dispatcher.Dispatcher, o Options) (_ http.Handler, err error) {
 			return nil, err
 		}
 	}
-	s := &server{Options: o, tasks: access.Scope(d), health: d.Health, started: time.Now(), mux: http.NewServeMux()}
+	s := &server{Options: o, tasks: access.Scope(d), health: d.Health, started: time.Now(), mux: http.NewServeMux(),
+		program: access.Program{Guard: o.Guard, Alerts: o.Alerts, Config: o.Config},
+		audit:   submissionAudit{guard: o.Guard, windows: map[access.Principal]*auditCount{}},
+		streams: allowance[string]{each: maxTenantStreams},
+		bodies:  allowance[access.Principal]{each: maxBodiesAtOnce, patience: bodyPatience},
+	}
 	s.api = humago.New(s.mux, huma.Config{OpenAPI: newDocument(o.Version, o.Guard.Path(""))})
 	s.submitRoutes()
 	s.readRoutes()
 	s.actionRoutes()
 	s.eventRoutes()
 	s.controlRoutes()
+	s.tenantRoutes()
 	s.forecastRoute(forecast.New(d))
 	s.alertRoutes()
 	s.systemRoutes()

@@ -36,8 +36,9 @@ func (s *server) submit(c *call, in wire.Submission) (task.Task, error) {
 	}
 	if c.status = statusOf(&t); !t.Duplicate {
 		c.w.Header().Set("Location", s.Guard.Path("/v1/tasks/"+t.ID.String()))
-		s.Guard.Audit(c, "submit", slog.String("task", t.ID.String()), slog.String("job", t.Job), slog.String("tenant", t.Tenant))
+		s.audit.record(c, 1, slog.String("task", t.ID.String()), slog.String("job", t.Job), slog.String("tenant", t.Tenant))
 	}
+	c.release() // or a wait of an hour would hold up the caller's other submissions
 	return s.await(c, t, wait), nil
 }
 
@@ -140,7 +141,7 @@ func (s *server) submitBatch(c *call, in rawBatch) (wire.BatchResults, error) {
 		outcomes = outcomes[1:]
 	}
 	if created > 0 {
-		s.Guard.Audit(c, "submit", slog.Int("tasks", created))
+		s.audit.record(c, created, slog.Int("tasks", created))
 	}
 	return wire.BatchResults{Results: results}, nil
 }

@@ -1,9 +1,6 @@
 package httpapi
 
 import (
-	"errors"
-	"log/slog"
-
 	"github.com/weir/weir/dispatcher/alert"
 	"github.com/weir/weir/dispatcher/httpapi/access"
 	"github.com/weir/weir/dispatcher/httpapi/wire"
@@ -12,7 +9,8 @@ import (
 
 func (s *server) systemRoutes() {
 	handle(s, route{id: "get-system", pattern: "GET /v1/system", summary: "Read the state of this process", need: access.Observe}, s.system)
-	handle(s, route{id: "reload", pattern: "POST /v1/reload", summary: "Read the config again", need: access.Operate}, s.reload)
+	handle(s, route{id: "reload", pattern: "POST /v1/reload", summary: "Read the config again", need: access.Operate},
+		func(c *call, _ none) (wire.ConfigStatus, error) { return s.program.Reload(c) })
 	handle(s, route{id: "get-health", pattern: "GET /healthz", summary: "Say whether this process is alive", need: access.Public},
 		func(*call, none) (wire.Probe, error) { return probe(s.health(), unhealthy) })
 	handle(s, route{id: "get-readiness", pattern: "GET /readyz", summary: "Say whether submissions can be accepted", need: access.Public},
@@ -42,18 +40,6 @@ func (s *server) system(*call, none) (wire.System, error) {
 		system.Config = new(s.Config.ConfigStatus())
 	}
 	return system, nil
-}
-
-func (s *server) reload(c *call, _ none) (wire.ConfigStatus, error) {
-	if s.Config == nil {
-		return wire.ConfigStatus{}, lacks("config file")
-	}
-	err := s.Config.Reload(c)
-	s.Guard.Audit(c, "reload", slog.Bool("applied", err == nil))
-	if err != nil && !errors.Is(err, task.ErrUnavailable) && !errors.Is(err, task.ErrStopped) {
-		err = invalid("the config was refused, and the old one is still in force:\n%v", err)
-	}
-	return s.Config.ConfigStatus(), err
 }
 
 // probe passes unless fault finds one. Anyone may ask, so a fault has no details.

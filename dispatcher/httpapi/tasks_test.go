@@ -195,7 +195,7 @@ func TestListFiltersAndPages(t *testing.T) {
 func TestBulkActionTouchesOnlyWhatItsFilterNames(t *testing.T) {
 	bubble(t, func(r *rig) {
 		mine, theirs, running := r.submit("fail", "acme"), r.submit("fail", "globex"), r.submit("slow", "")
-		for _, filter := range []string{`{}`, `null`, `{"state": ""}`, `{"job": "", "lane": "default"}`, `{"ids": [], "lane": "default"}`,
+		for _, filter := range []string{`{}`, `null`, `{"state": ""}`, `{"q": " "}`, `{"q": "\t", "lane": "default"}`, `{"job": "", "lane": "default"}`, `{"ids": [], "lane": "default"}`,
 			`{"tenant": null, "lane": "default"}`, `{"tenat": "acme", "lane": "default"}`, `{"job": ["a", "slow"]}`, `{"job": 1}`, `"all"`} {
 			r.do(admin, "POST /v1/tasks/cancel", `{"filter": `+filter+`}`).is(400)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/dispatcher/httpapi/wire"
@@ -131,6 +132,7 @@ func (s *Scoped) Retry(ctx context.Context, id task.ID, options task.RetryOption
 
 // Apply cancels, retries or requeues every task that matches a filter.
 func (s *Scoped) Apply(ctx context.Context, bulk task.Bulk) (task.BulkResult, error) {
+	bulk.Filter.Text = strings.TrimSpace(bulk.Filter.Text) // as the search reads it
 	// Once narrowed to a tenant, an empty filter would no longer look empty.
 	empty := len(wire.FilterValues(bulk.Filter)) == 0
 	err := narrow(ctx, Act, &bulk.Filter)

@@ -3,6 +3,6 @@
 //
 // A [Guard] turns a request into a [Principal], and puts that in the request's
 // context. [Scoped] is a dispatcher that reads the Principal from each call's
-// context and holds the call to it; with none it refuses. Everything here may
-// be called concurrently.
+// context and holds the call to it; with none it refuses. [Program] does the same
+// for alerts and the config. Everything here may be called concurrently.
 package access

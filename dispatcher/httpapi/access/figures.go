@@ -1,12 +1,9 @@
 package access
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"slices"
 
-	"github.com/weir/weir/dispatcher/httpapi/wire"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -74,54 +71,4 @@ func tenantStats(all *task.Stats, byLaneAndJob []task.Group, tenant string) task
 		}
 	}
 	return own
-}
-
-// Tenants returns the tenants that are listed, paused or have tasks, in order of
-// name: those named, or with no names all that the caller may see.
-func (s *Scoped) Tenants(ctx context.Context, names ...string) ([]wire.Tenant, error) {
-	filter := task.Filter{Tenants: names}
-	if err := narrow(ctx, Read, &filter); err != nil {
-		return nil, err
-	}
-	groups, err := s.d.Summarize(ctx, filter, task.ByTenant)
-	if err != nil {
-		return nil, err
-	}
-	stats, err := s.d.Stats(ctx)
-	if err != nil {
-		return nil, err
-	}
-	settings, found := s.d.Settings(), map[string]*wire.Tenant{}
-	edit := func(name string, change func(*wire.Tenant)) {
-		if name == "" || len(filter.Tenants) > 0 && !slices.Contains(filter.Tenants, name) {
-			return
-		}
-		if found[name] == nil {
-			found[name] = &wire.Tenant{Name: name, Timezone: settings.Timezone, Params: map[string]string{}}
-		}
-		change(found[name])
-	}
-	operator := From(ctx).Role != Tenant
-	for _, o := range settings.Tenants {
-		edit(o.Name, func(t *wire.Tenant) {
-			t.Listed, t.Timezone, t.Calendar, t.MaxRunning = true, cmp.Or(o.Timezone, t.Timezone), o.Calendar, o.MaxRunning
-			if operator {
-				t.Share = o.Share
-				maps.Copy(t.Params, o.Params)
-			}
-		})
-	}
-	for _, g := range groups {
-		edit(g.Keys[0], func(t *wire.Tenant) { t.States, t.InUse, t.OldestDue = g.States, g.InUse, g.OldestDue })
-	}
-	for _, pause := range stats.Pauses {
-		if pause.Scope == task.ScopeTenant {
-			edit(pause.Name, func(t *wire.Tenant) { t.Paused = true })
-		}
-	}
-	tenants := make([]wire.Tenant, 0, len(found))
-	for _, name := range slices.Sorted(maps.Keys(found)) {
-		tenants = append(tenants, *found[name])
-	}
-	return tenants, nil
 }

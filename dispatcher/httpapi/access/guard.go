@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -85,7 +86,7 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 }
 
 // Identify returns a request's caller. The error is for a cross-site request, or
-// one from afar when there is no login. A long stream asks again now and then,
+// one from afar or through a proxy when there is no login. A long stream asks again now and then,
 // since a token can be withdrawn.
 func (g *Guard) Identify(r *http.Request) (Principal, error) {
 	if g.crossSite(r) {
@@ -96,6 +97,10 @@ func (g *Guard) Identify(r *http.Request) (Principal, error) {
 		if !isLoopback(r.Host) || !isLoopback(r.RemoteAddr) {
 			return Principal{}, task.Errorf(wire.ErrForbidden,
 				"with no tokens, weir answers only this machine, as localhost or 127.0.0.1; add tokens to reach it as %.100q", r.Host)
+		}
+		// A proxy on this machine may put its upstream's address in Host, and its callers may be anyone.
+		if slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header.Get(name) != "" }) {
+			return Principal{}, task.Errorf(wire.ErrForbidden, "with no tokens, weir does not answer through a proxy; add tokens")
 		}
 		return Principal{Name: "localhost", Role: Admin}, nil
 	}
@@ -108,6 +113,8 @@ func (g *Guard) Identify(r *http.Request) (Principal, error) {
 	}
 	return p, nil
 }
+
+var proxyHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-Ip", "Via"}
 
 // crossSite lets another site link to a page, as an alert in chat does, and nothing more.
 func (g *Guard) crossSite(r *http.Request) bool {

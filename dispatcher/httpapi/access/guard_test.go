@@ -61,6 +61,9 @@ func TestWithNoTokensOnlyThisMachineAndItsOwnPagesMayCall(t *testing.T) {
 		expect(t, g, "403", "GET http://"+host+"/x")
 	}
 	expect(t, g, "403", "GET "+local, "From: 192.0.2.1:50000")
+	for _, header := range []string{"X-Forwarded-For: 192.0.2.1", "Forwarded: for=192.0.2.1", "X-Real-IP: 192.0.2.1"} {
+		expect(t, g, "403", "GET "+local, header)
+	}
 	expect(t, g, in, "POST "+local, "Origin: http://127.0.0.1:7700")
 	expect(t, g, in, "POST "+local, "Sec-Fetch-Site: same-origin")
 	for _, header := range []string{"Origin: https://other.example", "Origin: null", "Origin: http://127.0.0.1:3000",

@@ -89,9 +89,11 @@ type Tenant struct {
 	OldestDue time.Time   `json:"oldest_due,omitzero"`
 }
 
-// Tenants lists tenants in order of name.
+// Tenants is a page of tenants, in order of name.
 type Tenants struct {
 	Tenants []Tenant `json:"tenants"`
+	// NextCursor is empty on the last page.
+	NextCursor string `json:"next_cursor,omitempty"`
 }
 
 // Alerts is what is firing, and what is silenced. Silences is nil while the store is unreachable.
