@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/dispatcher"
+	"github.com/weir/weir/dispatcher/alert"
 	"github.com/weir/weir/dispatcher/schedule"
 	"github.com/weir/weir/dispatcher/store/memstore"
 	"github.com/weir/weir/dispatcher/task"
@@ -49,26 +50,26 @@ func report(ctx context.Context, run *dispatcher.Run[work]) error {
 // service is a real dispatcher with a monitor beside it.
 type service struct {
 	*dispatcher.Dispatcher
-	job  *dispatcher.Job[work]
-	stop func()
+	job                         *dispatcher.Job[work]
+	monitor                     *alert.Monitor
+	stopDispatcher, stopMonitor func()
 }
 
 func serve(t *testing.T, r *room, store *memstore.Store, settings dispatcher.Settings) service {
 	t.Helper()
-	d, err := dispatcher.New(dispatcher.Options{Store: store, Settings: settings, Logger: slog.New(slog.DiscardHandler), ShutdownGrace: second})
+	d, err := dispatcher.New(dispatcher.Options{Store: store, Settings: settings, Logger: slog.New(slog.DiscardHandler), ShutdownGrace: r.grace})
 	must(t, err)
 	job := dispatcher.Register(d, "report", report, dispatcher.JobOptions{Timeout: hour})
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() { done <- d.Run(ctx) }()
-	_, stopMonitor := watch(t, d, r.options)
+	m, stopMonitor := watch(t, d, r.options)
 	stop := sync.OnceFunc(func() {
-		stopMonitor()
 		cancel()
 		must(t, <-done)
 	})
 	t.Cleanup(stop)
-	return service{d, job, stop}
+	return service{d, job, m, stop, stopMonitor}
 }
 
 func (s service) submit(t *testing.T, n int, w work, options ...dispatcher.SubmitOption) {
@@ -86,18 +87,6 @@ func lane(capacity, depth int) dispatcher.Settings {
 
 func live(t *testing.T, test func(*testing.T, *room, *memstore.Store)) {
 	synctest.Test(t, func(t *testing.T) { test(t, newRoom(t), memstore.New()) })
-}
-
-func TestAFloodGivesOneAlertAndOneRecoveryAcrossARestart(t *testing.T) {
-	live(t, func(t *testing.T, r *room, store *memstore.Store) {
-		s := serve(t, r, store.Connect(), lane(4, 20))
-		s.submit(t, 50, work{Takes: 20 * second})
-		r.hears(t, second, "lane default is full and is rejecting … 20 of 20; 26 rejected … report (20) … 4 of the lane's 4")
-		s.stop()
-		serve(t, r, store.Connect(), lane(4, 20))
-		r.hears(t, 50*second)
-		r.hears(t, 2*minute, "RESOLVED prod: lane default")
-	})
 }
 
 func TestOneTenantsFloodIsNamed(t *testing.T) {

@@ -7,9 +7,10 @@
 // could not look reports nothing, so missing data never resolves an alert.
 // Messages then wait in one bounded outbox for each channel.
 //
-// The leader evaluates the shared rules, and keeps the ledger in the store for
-// its successor and for other replicas to read. Every process watches its own
-// health, on a goroutine that never waits for the store.
+// The leader evaluates the shared rules, and keeps the ledger and the messages
+// that have yet to be delivered in the store, for its successor and for other
+// replicas to read. Every process watches its own health, on a goroutine that
+// never waits for the store.
 //
 // All methods of Monitor may be called concurrently.
 package alert

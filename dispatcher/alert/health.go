@@ -37,6 +37,7 @@ func (m *Monitor) watchHealth(ctx context.Context) {
 
 	hold := outageHold
 	look := func() time.Duration {
+		m.resignIfReplaced()
 		h := m.source.Health()
 		if h.Store.Reachable {
 			hold = outageHold
@@ -80,7 +81,9 @@ func (m *Monitor) observeHealth(h task.Health, hold time.Duration) []entry {
 			Resolved: "dispatch is moving again in " + h.ID,
 		}}
 	}
-	m.observeLocked(RuleStalled, stalled)
+	if h.Role != task.Stopped { // stopping is no recovery
+		m.observeLocked(RuleStalled, stalled)
+	}
 	var raised []Condition
 	for _, c := range m.raised {
 		if c.Local || m.lead != nil {

@@ -110,7 +110,7 @@ func (m *Monitor) syncOutboxesLocked() {
 }
 
 // Run watches until ctx ends, and then gives waiting messages two seconds to go
-// out. It may be called once, before or after the dispatcher has started.
+// out. It may be called once, and may start and stop before the dispatcher, after it or with it.
 func (m *Monitor) Run(ctx context.Context) error {
 	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopSending()
@@ -120,12 +120,13 @@ func (m *Monitor) Run(ctx context.Context) error {
 		return errors.New("run the alert monitor: it has been run before")
 	}
 	m.ran = true
-	m.startOutbox = func(box *outbox) { m.senders.Go(func() { box.run(sending) }) }
+	m.startOutbox = func(box *outbox) { m.senders.Go(func() { box.run(sending, m.betweenLetters) }) }
 	m.syncOutboxesLocked()
 	m.mu.Unlock()
 
-	var watchers sync.WaitGroup
-	for _, watch := range []func(context.Context){m.watchHealth, m.watchStats, m.watchTasks, m.watchFailures, m.keepState, m.beat} {
+	var keeper, watchers sync.WaitGroup
+	keeper.Go(func() { m.keepState(sending) })
+	for _, watch := range []func(context.Context){m.watchHealth, m.watchStats, m.watchTasks, m.watchFailures, m.beat} {
 		watchers.Go(func() { watch(ctx) })
 	}
 	watchers.Wait()
@@ -136,12 +137,20 @@ func (m *Monitor) Run(ctx context.Context) error {
 		close(box.closing)
 	}
 	m.mu.Unlock()
-	// The dispatcher may be stopping too, so the save does not wait for the senders.
 	defer time.AfterFunc(lastCall, stopSending).Stop()
-	m.save(sending)
 	m.senders.Wait()
-	m.save(sending)
+	stopSending()
+	keeper.Wait()
+	saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastCall)
+	defer cancel()
+	m.save(saving)
 	return nil
+}
+
+// betweenLetters has a delivery saved at once, and keeps a channel from starting on a letter that is now a successor's.
+func (m *Monitor) betweenLetters() {
+	m.resignIfReplaced()
+	signal(m.changed)
 }
 
 // repeat calls step, waits as long as it says or for wake, and so on until ctx ends.

@@ -74,7 +74,7 @@ func (o *outbox) post(letters ...letter) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, l := range letters {
-		if !slices.ContainsFunc(o.heldLocked(), func(held letter) bool { return held.ID == l.ID }) {
+		if !holds(o.heldLocked(), l) {
 			o.queue = append(o.queue, l)
 		}
 		if len(o.queue) > maxQueued {
@@ -94,19 +94,25 @@ func (o *outbox) heldLocked() []letter {
 	return append(held, o.queue...)
 }
 
-// undelivered is what the next leader should send. A channel that works has
-// none: its letters will have gone by then, and would arrive twice.
-func (o *outbox) undelivered() []letter {
+func (o *outbox) held() []letter {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.stats.Error == "" {
-		return nil
+	return o.heldLocked()
+}
+
+// leave forgets these letters, which another process is to send. An attempt that has begun goes on.
+func (o *outbox) leave(letters []letter) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	left := func(l letter) bool { return holds(letters, l) }
+	o.queue = slices.DeleteFunc(o.queue, left)
+	if o.sending != nil && left(*o.sending) {
+		o.sending = nil
 	}
-	held := o.heldLocked()
-	if len(held) > 1+mergeAbove {
-		return []letter{held[0], merge(held[1:])}
-	}
-	return held
+}
+
+func holds(letters []letter, l letter) bool {
+	return slices.ContainsFunc(letters, func(held letter) bool { return held.ID == l.ID })
 }
 
 func (o *outbox) snapshot() ChannelStats {
@@ -118,9 +124,11 @@ func (o *outbox) snapshot() ChannelStats {
 }
 
 // run sends until closing is closed, and then until it has nothing left, a send fails or ctx ends.
-func (o *outbox) run(ctx context.Context) {
+// It calls between whenever it is about to look for a letter.
+func (o *outbox) run(ctx context.Context, between func()) {
 	backoff, closed := minBackoff, false
 	for {
+		between()
 		wake, pause := o.wake, (<-chan time.Time)(nil)
 		if l, sender := o.next(); l != nil {
 			after, again := o.record(l, sender.Send(ctx, l.message()))
@@ -178,6 +186,14 @@ func (o *outbox) record(l *letter, err error) (after time.Duration, again bool) 
 		l.To = e.Pending
 	}
 	return after, true
+}
+
+// condense bounds what is stored of a channel's letters. The first may be on its way, so it stays apart.
+func condense(held []letter) []letter {
+	if len(held) > 1+mergeAbove {
+		return []letter{held[0], merge(held[1:])}
+	}
+	return held
 }
 
 // merge keeps the first line of the latest letter about each alert, the most urgent first.

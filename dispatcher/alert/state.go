@@ -24,7 +24,8 @@ type cursors struct {
 	failureCursor
 }
 
-// state is what a leader keeps in the store.
+// state is what a leader keeps in the store. A letter is in it from being posted
+// until it is delivered, so that none depends on a last save, which the dispatcher may not outlast.
 type state struct {
 	cursors
 	Entries     []entry             `json:"entries,omitempty"`
@@ -35,9 +36,15 @@ type state struct {
 type lead struct {
 	// The Monitor's mutex guards cursors and saved.
 	cursors
-	saved []byte
+	saved snapshot
 	// stats is the latest, or nil before the first.
 	stats atomic.Pointer[task.Stats]
+}
+
+// snapshot is a state as it is stored, and each channel's letters that went into it.
+type snapshot struct {
+	data    []byte
+	letters map[string][]letter
 }
 
 // recall reads a stored value, and its bytes. One that is missing or damaged reads as zero,
@@ -59,22 +66,36 @@ func recall[T state | silences](ctx context.Context, m *Monitor, key string) (T,
 }
 
 // follow takes up or gives up the lead as the dispatcher does, and returns it.
-// While the store is unreachable nobody is known to lead, so nothing changes.
 func (m *Monitor) follow(ctx context.Context, started time.Time) *lead {
+	m.resignIfReplaced()
 	l, _ := m.leading()
-	h := m.source.Health()
-	switch {
-	case !h.Store.Reachable:
-	case l == nil && h.Role == task.Leader:
+	if l == nil && m.leadsStore() {
 		return m.takeLead(ctx, started)
-	case l != nil && (h.Role == task.Follower || h.Role == task.Standby):
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.lead = nil
-		m.ledger.forgetShared()
-		return nil
 	}
 	return l
+}
+
+func (m *Monitor) leadsStore() bool {
+	h := m.source.Health()
+	return h.Role == task.Leader && h.Store.Reachable
+}
+
+// resignIfReplaced leaves the shared alerts and the saved letters to the next leader, once the
+// dispatcher has stopped or follows. While the store is unreachable nobody is known to lead.
+func (m *Monitor) resignIfReplaced() {
+	l, _ := m.leading()
+	h := m.source.Health()
+	replaced := h.Role == task.Stopped || h.Store.Reachable && (h.Role == task.Follower || h.Role == task.Standby)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if l == nil || l != m.lead || !replaced {
+		return
+	}
+	m.lead = nil
+	m.ledger.forgetShared()
+	for name, box := range m.outboxes {
+		box.leave(l.saved.letters[name])
+	}
 }
 
 func (m *Monitor) takeLead(ctx context.Context, started time.Time) *lead {
@@ -130,38 +151,42 @@ func (m *Monitor) hasFollowers() bool {
 
 // save writes the state if it has changed.
 func (m *Monitor) save(ctx context.Context) {
-	if h := m.source.Health(); h.Role != task.Leader || !h.Store.Reachable {
+	if !m.leadsStore() {
 		return
 	}
-	l, data := m.unsaved()
-	if data == nil {
+	l, next := m.unsaved()
+	if l == nil {
 		return
 	}
-	if err := m.source.Remember(ctx, stateKey, data); err != nil {
-		m.skipped(ctx, err)
-		return
-	}
+	err := m.source.Remember(ctx, stateKey, next.data)
+	m.skipped(ctx, err)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	l.saved = data
+	if err == nil {
+		l.saved = next
+	} else {
+		l.saved.data = nil // the store may hold either
+	}
 }
 
-func (m *Monitor) unsaved() (*lead, []byte) {
+// unsaved returns no lead if there is nothing to save.
+func (m *Monitor) unsaved() (*lead, snapshot) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	next := snapshot{letters: map[string][]letter{}}
 	if m.lead == nil {
-		return nil, nil
+		return nil, next
 	}
 	s := state{cursors: m.lead.cursors, Undelivered: map[string][]letter{}}
 	s.Entries = m.ledger.pick(func(e *entry) bool { return e.Logged != "" })
 	for name, box := range m.outboxes {
-		if letters := box.undelivered(); len(letters) > 0 {
-			s.Undelivered[name] = letters
+		if held := box.held(); len(held) > 0 {
+			next.letters[name], s.Undelivered[name] = held, condense(held)
 		}
 	}
-	data, _ := json.Marshal(s) // plain data always encodes
-	if bytes.Equal(data, m.lead.saved) {
-		return nil, nil
+	next.data, _ = json.Marshal(s) // plain data always encodes
+	if bytes.Equal(next.data, m.lead.saved.data) {
+		return nil, next
 	}
-	return m.lead, data
+	return m.lead, next
 }

@@ -3,6 +3,7 @@ package alert
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/dispatcher/task"
@@ -37,7 +38,10 @@ func (m *Monitor) watchStats(ctx context.Context) {
 		l.stats.Store(&stats)
 		m.report(l, RuleDepth, depth.evaluate(ctx, &stats))
 		m.report(l, RuleBreaker, openBreakers(&stats))
-		m.report(l, RuleNoHandler, unhandledJobs(&stats))
+		// A process that is finishing its tasks offers no handlers. Whether one is missing shows once it has gone.
+		if !slices.ContainsFunc(stats.Replicas, func(r task.Replica) bool { return r.Stopping }) {
+			m.report(l, RuleNoHandler, unhandledJobs(&stats))
+		}
 		if stats.Store.Reachable {
 			m.report(l, RuleStoreFull, fullStore(&stats))
 		}

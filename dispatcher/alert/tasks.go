@@ -62,7 +62,7 @@ func (m *Monitor) watchTasks(ctx context.Context) {
 // in an outage everything is late, for a cause that has its own alert.
 func (m *Monitor) readyToScan() (*lead, *settings, *task.Stats) {
 	l, s := m.leading()
-	if h := m.source.Health(); l == nil || h.Role != task.Leader || !h.Store.Reachable {
+	if l == nil || !m.leadsStore() {
 		return nil, nil, nil
 	}
 	return l, s, l.stats.Load()

@@ -142,12 +142,14 @@ func (f follower) Health() task.Health {
 type room struct {
 	*notifytest.Chat
 	options alert.Options
-	read    int
+	// grace is the ShutdownGrace of the dispatchers that serve starts.
+	grace time.Duration
+	read  int
 }
 
 func newRoom(t *testing.T) *room {
 	chat := notifytest.NewChat(notify.Slack)
-	return &room{Chat: chat, options: alert.Options{
+	return &room{Chat: chat, grace: second, options: alert.Options{
 		Channels: map[string]notify.Sender{"oncall": open(t, chat)}, To: []string{"oncall"},
 		Name: "prod", PublicURL: "https://weir.example/", Logger: slog.New(slog.DiscardHandler),
 	}}

@@ -60,14 +60,9 @@ func run(ctx context.Context, chat notify.Options) error {
 		return err
 	}
 
-	// The monitor saves its state through the dispatcher, so the dispatcher stops last.
 	parts, ctx := errgroup.WithContext(ctx)
-	dispatching, stopDispatching := context.WithCancel(context.WithoutCancel(ctx))
-	parts.Go(func() error { return d.Run(dispatching) })
-	parts.Go(func() error {
-		defer stopDispatching()
-		return monitor.Run(ctx)
-	})
+	parts.Go(func() error { return d.Run(ctx) })
+	parts.Go(func() error { return monitor.Run(ctx) })
 	parts.Go(func() error { return flood(ctx, export) })
 	return parts.Wait()
 }
