@@ -118,7 +118,7 @@ func Restore(ctx context.Context, into store.Store, from io.Reader) (tasks int, 
 	for kind := store.Begin; ; kind = store.Stage {
 		ops, more, err := readStage(r)
 		if err != nil {
-			return 0, fmt.Errorf("the backup is damaged or cut short: %w", err)
+			return 0, fmt.Errorf("the backup is damaged or cut short, so nothing was restored; use another copy: %w", err)
 		}
 		for _, op := range ops {
 			if op.Space == store.Tasks {
@@ -152,7 +152,7 @@ func open(from io.Reader) (*bufio.Reader, error) {
 	}
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("this is not a file that weir export wrote: %w", err)
+		return nil, fmt.Errorf("this is not a file that weir export wrote, or its start is damaged: %w", err)
 	case format > store.Format:
 		return nil, fmt.Errorf("the backup has format %d, and this build reads %d; use a later weir", format, store.Format)
 	}

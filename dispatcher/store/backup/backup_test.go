@@ -114,6 +114,38 @@ func TestABadFileIsRefusedAndRestoresNothing(t *testing.T) {
 	}
 }
 
+func TestNoCutOrWrongByteRestoresOtherRecords(t *testing.T) {
+	from := stopped(t, 3)
+	good := dump(t, from)
+	for i := range good {
+		changed := bytes.Clone(good)
+		changed[i] ^= 0x10
+		for _, file := range [][]byte{good[:i], changed} {
+			into := memstore.New()
+			_, err := backup.Restore(t.Context(), into, bytes.NewReader(file))
+			// gzip's own header has bytes that mean nothing.
+			if err == nil && !maps.Equal(contents(t, into), contents(t, from)) {
+				t.Errorf("damage at byte %d was restored", i)
+			}
+			if err != nil && (!strings.Contains(err.Error(), "damaged") || len(contents(t, into)) > 0) {
+				t.Errorf("damage at byte %d gave %q, and left %d records", i, err, len(contents(t, into)))
+			}
+		}
+	}
+}
+
+// FuzzRestore varies what is inside the gzip, since its sum would stop any other change.
+func FuzzRestore(f *testing.F) {
+	f.Add("weir backup 1\n\x00\x01k\x01v\x03\x02kk\x02vv\xff")
+	f.Fuzz(func(t *testing.T, text string) {
+		into := memstore.New()
+		tasks, err := backup.Restore(t.Context(), into, bytes.NewReader(zipped(t, text)))
+		if err != nil && len(contents(t, into)) > 0 || err == nil && tasks != into.Len(store.Tasks) {
+			t.Errorf("got %d tasks and %v, with %q stored", tasks, err, contents(t, into))
+		}
+	})
+}
+
 func TestAStoreWithTasksOrWithoutRoomIsLeftAlone(t *testing.T) {
 	full := memstore.New()
 	full.SetFull(true)

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -16,6 +17,13 @@ import (
 
 	"github.com/weir/weir/dispatcher/store"
 	"github.com/weir/weir/dispatcher/store/internal/head"
+)
+
+const (
+	// unfinished ends the name of an empty file that exists while the store is being created.
+	unfinished = ".new"
+	// sector divides the size of every SQLite page.
+	sector = 512
 )
 
 // Store is an open folder.
@@ -61,13 +69,7 @@ func (s *Store) open() error {
 	if !locked {
 		return ErrLocked
 	}
-	// SQLite would let every user read the payloads, and would open a file that
-	// it cannot write without saying so.
-	file, err := os.OpenFile(s.path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := file.Close(); err != nil {
+	if err := s.claimFile(); err != nil {
 		return err
 	}
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(s.path), "/"), RawQuery: "_pragma=busy_timeout(5000)"}
@@ -80,8 +82,39 @@ func (s *Store) open() error {
 		return err
 	}
 	s.writer = &writer{conn: conn, statements: map[statement]*sql.Stmt{}}
-	s.head, err = s.writer.prepareFile()
-	return err
+	if s.head, err = s.writer.prepareFile(); err != nil {
+		return err
+	}
+	return os.RemoveAll(s.path + unfinished)
+}
+
+// claimFile creates the file if there is none. SQLite would let every user read the payloads, would
+// open a file that it cannot write without saying so, and would take a file cut to nothing for a new one.
+func (s *Store) claimFile() error {
+	info, err := os.Stat(s.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = os.WriteFile(s.path+unfinished, nil, 0o600)
+	} else if err == nil && s.isCutOff(info.Size()) {
+		err = fmt.Errorf("%w (it is cut off after %d bytes)", errDamaged, info.Size())
+	}
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(s.path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// isCutOff allows for a file that is being created, and for one that ends within
+// a page because the disk filled, while the log still has that page.
+func (s *Store) isCutOff(size int64) bool {
+	has := func(suffix string) bool {
+		_, err := os.Stat(s.path + suffix)
+		return err == nil
+	}
+	return !has(unfinished) && (size < sector || size%sector != 0 && !has("-wal"))
 }
 
 // Close waits for a commit in progress, and unlocks the folder.

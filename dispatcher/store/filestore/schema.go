@@ -3,6 +3,7 @@ package filestore
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/weir/weir/dispatcher/store"
 	"github.com/weir/weir/dispatcher/store/internal/head"
@@ -43,7 +44,7 @@ func (w *writer) forEachTable(format string) error {
 	return nil
 }
 
-// prepareFile checks that the file is ours before it writes anything, creates the
+// prepareFile checks that the file is ours and whole before it writes anything, creates the
 // tables of a new one, and returns its head.
 func (w *writer) prepareFile() (h head.Head, err error) {
 	var id, format, objects int
@@ -57,6 +58,9 @@ func (w *writer) prepareFile() (h head.Head, err error) {
 	case format > store.Format:
 		return h, fmt.Errorf("%w: a newer weir wrote it (format %d; this one reads %d): upgrade weir", store.ErrUnusable, format, store.Format)
 	}
+	if err := w.checkPages(); err != nil {
+		return h, err
+	}
 	if err := w.script(settings); err != nil {
 		return h, err
 	}
@@ -68,6 +72,16 @@ func (w *writer) prepareFile() (h head.Head, err error) {
 	err = w.conn.QueryRowContext(context.Background(), `SELECT token, term, seq, staging FROM head`).
 		Scan(&h.Token, &h.Term, &h.Seq, &h.Staging)
 	return h, err
+}
+
+// checkPages reads the whole file. Damage that showed only later, in an index or
+// in the list of free pages, would stop every commit or be written over.
+func (w *writer) checkPages() error {
+	var verdict string
+	if err := w.conn.QueryRowContext(context.Background(), `PRAGMA quick_check(1)`).Scan(&verdict); err != nil || verdict == "ok" {
+		return err
+	}
+	return fmt.Errorf("%w (%s)", errDamaged, strings.Join(strings.Fields(verdict), " "))
 }
 
 func (w *writer) createTables() error {
