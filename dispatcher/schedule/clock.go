@@ -115,28 +115,10 @@ func (w Window) Opens(t time.Time, zone *time.Location) time.Time {
 	if w.IsZero() {
 		return t
 	}
-	if opens, _ := w.around(t, zone); opens.After(t) {
-		return opens
-	}
-	return t
-}
-
-// Closes returns the end of the opening that Opens finds, or the zero time for
-// the zero Window.
-func (w Window) Closes(t time.Time, zone *time.Location) time.Time {
-	if w.IsZero() {
-		return time.Time{}
-	}
-	_, closes := w.around(t, zone)
-	return closes
-}
-
-// around returns the first opening that has not closed by t.
-func (w Window) around(t time.Time, zone *time.Location) (opens, closes time.Time) {
 	for d := dateOf(t.In(zone)) - 1; ; d++ {
 		// A window that lies wholly in a gap does not open that day.
-		if opens, closes = w.on(d, zone); closes.After(t) && closes.After(opens) {
-			return opens, closes
+		if opens, closes := w.on(d, zone); closes.After(t) && closes.After(opens) {
+			return later(t, opens)
 		}
 	}
 }

@@ -121,16 +121,20 @@ func (c *compiler) addTenant(t *Tenant, schedules map[string]bool) {
 // resolve checks the settings of s other than its rule, and fills in defaults.
 func (c *compiler) resolve(s *Schedule, fail report) {
 	var err error
-	s.Period, err = ParsePeriodKind(string(s.Period))
+	s.Period, err = parseChoice(s.Period, SinceLast, PreviousDay, PreviousWeek, PreviousMonth, DayToDate, MonthToDate)
 	fail("period", err)
-	s.CatchUp, err = ParseCatchUp(string(s.CatchUp))
+	s.CatchUp, err = parseChoice(s.CatchUp, CatchUpOnce, CatchUpAll, CatchUpSkip)
 	fail("catch_up", err)
-	s.Overlap, err = ParseOverlap(string(s.Overlap))
+	s.Overlap, err = parseChoice(s.Overlap, OverlapQueue, OverlapSkip, OverlapReplace, OverlapAllow)
 	fail("overlap", err)
-	s.OnHoliday, err = ParseOnHoliday(string(s.OnHoliday))
+	s.OnHoliday, err = parseChoice(s.OnHoliday, HolidaySkip, HolidayNext, HolidayPrevious)
 	fail("on_holiday", err)
 	c.checkZone(s.Timezone, fail)
 	c.checkCalendar(s.Calendar, fail)
+	fail("deadline", checkSpan(s.Deadline))
+	if s.Jitter != nil {
+		fail("jitter", checkSpan(*s.Jitter))
+	}
 
 	for _, check := range []struct {
 		bad   bool
@@ -142,8 +146,7 @@ func (c *compiler) resolve(s *Schedule, fail report) {
 		{len(s.kinds()) == 0, "at", errors.New("say when it runs, with at, cron, every or fixed_delay")},
 		{s.AllTenants && len(s.Tenants) > 0, "tenants", errors.New("is either all or a list, not both")},
 		{slices.Contains(s.Tenants, ""), "tenants", errors.New("has an empty name")},
-		{s.Jitter != nil && *s.Jitter < 0, "jitter", errNegative},
-		{s.Deadline < 0, "deadline", errNegative},
+		{s.StartAt.Year() >= lastYear, "start_at", fmt.Errorf("must be before the year %d", lastYear)},
 		{!s.EndAt.IsZero() && s.EndAt.Before(s.StartAt), "end_at", errors.New("is before start_at")},
 		{s.OnHoliday != "" && s.Calendar == "" && len(c.in.Calendars) == 0, "on_holiday", errors.New("needs a calendar")},
 		{len(s.Payload) > 0 && !json.Valid(s.Payload), "payload", errors.New("is not valid JSON")},

@@ -3,6 +3,7 @@ package schedule
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -107,26 +108,31 @@ func TestFingerprintChangesOnlyWithTheSlots(t *testing.T) {
 func TestBadSchedulesAreRefusedWithAReason(t *testing.T) {
 	hourly := When{Every: time.Hour}
 	for want, s := range map[string]Schedule{
-		`cron: "0 0 30 2 *" never fires`:     {When: When{Cron: "0 0 30 2 *"}},
-		`the step "0"`:                       {When: When{Cron: "*/0 * * * *"}},
-		"not a prefix":                       {When: When{Cron: "TZ=UTC"}},
-		`timezone: "Mars/Base" is not`:       {When: hourly, Timezone: "Mars/Base"},
-		`timezone: "Local" is not`:           {When: hourly, Timezone: "Local"},
-		"timezone: a time zone is needed":    {When: at("17:00")},
-		"a time zone is needed":              {When: hourly, Period: PreviousDay},
-		"at: say when":                       {},
-		"every: cannot be used with cron":    {When: When{Cron: "@hourly", Every: time.Hour}},
-		"days: cannot be used with cron":     {When: When{Cron: "@hourly", Days: []string{"mon"}}},
-		`days: "32" is not a day`:            {When: at("9am", "32")},
-		"window: applies only":               {When: When{Cron: "@hourly", Window: "9am-5pm"}},
-		"dialect: applies only":              {When: When{Every: time.Hour, Dialect: "unix"}},
-		"every: must be 1s":                  {When: When{Every: -time.Hour}},
-		"jitter: must not":                   {When: hourly, Jitter: new(-time.Second)},
-		`overlap: "never" is not one of`:     {When: hourly, Overlap: "never"},
-		`there is no calendar "us"`:          {When: hourly, Calendar: "us"},
-		"on_holiday: only the slots":         {When: hourly, Calendar: "cn", OnHoliday: HolidayNext},
-		"calendar: cannot be used with fixe": {When: When{FixedDelay: time.Hour}, Calendar: "cn"},
-		`tenants: "a" is listed twice`:       {When: hourly, Tenants: []string{"a", "a"}},
+		`cron: "0 0 30 2 *" never fires`:         {When: When{Cron: "0 0 30 2 *"}},
+		`the step "0"`:                           {When: When{Cron: "*/0 * * * *"}},
+		"not a prefix":                           {When: When{Cron: "TZ=UTC"}},
+		`timezone: "Mars/Base" is not`:           {When: hourly, Timezone: "Mars/Base"},
+		`timezone: "Local" is not`:               {When: hourly, Timezone: "Local"},
+		"timezone: a time zone is needed":        {When: at("17:00")},
+		"a time zone is needed":                  {When: hourly, Period: PreviousDay},
+		"at: say when":                           {},
+		"every: cannot be used with cron":        {When: When{Cron: "@hourly", Every: time.Hour}},
+		"days: cannot be used with cron":         {When: When{Cron: "@hourly", Days: []string{"mon"}}},
+		`days: "32" is not a day`:                {When: at("9am", "32")},
+		"window: applies only":                   {When: When{Cron: "@hourly", Window: "9am-5pm"}},
+		"dialect: applies only":                  {When: When{Every: time.Hour, Dialect: "unix"}},
+		"every: must be 1s":                      {When: When{Every: -time.Hour}},
+		"jitter: must be ten years or less":      {When: hourly, Jitter: new(time.Duration(math.MaxInt64))},
+		"deadline: must be ten years":            {When: hourly, Deadline: math.MaxInt64},
+		"fixed_delay: must be ten years":         {When: When{FixedDelay: math.MaxInt64}},
+		"every: must be ten years":               {When: When{Every: 100_000 * wholeDay}},
+		"start_at: must be before the year 2200": {When: hourly, StartAt: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)},
+		"jitter: must not":                       {When: hourly, Jitter: new(-time.Second)},
+		`overlap: "never" is not one of`:         {When: hourly, Overlap: "never"},
+		`there is no calendar "us"`:              {When: hourly, Calendar: "us"},
+		"on_holiday: only the slots":             {When: hourly, Calendar: "cn", OnHoliday: HolidayNext},
+		"calendar: cannot be used with fixe":     {When: When{FixedDelay: time.Hour}, Calendar: "cn"},
+		`tenants: "a" is listed twice`:           {When: hourly, Tenants: []string{"a", "a"}},
 	} {
 		s.Name, s.Job = "s", "j"
 		if _, err := Compile(Input{Schedules: []Schedule{s}, Calendars: goldenWeek()}); err == nil || !strings.Contains(err.Error(), want) {
@@ -173,3 +179,23 @@ func BenchmarkCompile(b *testing.B) {
 		})
 	}
 }
+
+// FuzzWhen reads times, days and windows. What is accepted must have slots that ascend.
+func FuzzWhen(f *testing.F) {
+	f.Add("5:30 pm, 9:05", "mon-fri, last", "", int64(0))
+	f.Add("", "1-15", "10 PM to 6 AM", int64(90))
+	f.Fuzz(func(t *testing.T, at, days, window string, seconds int64) {
+		when := When{At: strings.FieldsFunc(at, isLineEnd), Days: strings.FieldsFunc(days, isLineEnd), Window: window, Every: time.Duration(seconds) * time.Second}
+		plan, err := Compile(Input{Timezone: newYork, Schedules: []Schedule{{Name: "s", Job: "j", When: when}}})
+		if err != nil {
+			return
+		}
+		table, from := plan.Groups[0].Timetable, in2027("03-14 01:00", newYork)
+		first := table.Next(from)
+		if second := table.Next(first); !first.After(from) || !second.After(first) || !table.Prev(second).Equal(first) {
+			t.Errorf("%s: %s is followed by %s, whose slot before is %s", table, first, second, table.Prev(second))
+		}
+	})
+}
+
+func isLineEnd(r rune) bool { return r == '\n' }

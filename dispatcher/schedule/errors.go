@@ -4,18 +4,34 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
+
+	"github.com/weir/weir/dispatcher/task"
 )
 
-// maxErrors is how many faults Compile reports before it stops looking.
-const maxErrors = 50
+const (
+	// maxErrors is how many faults Compile reports before it stops looking.
+	maxErrors = 50
+	// lastYear and checkSpan keep due times within the nanoseconds that the dispatcher counts in, which end in 2262.
+	lastYear = 2200
+)
 
 var (
 	// ErrNoZone marks a schedule that needs a time zone and has none.
 	ErrNoZone = errors.New("a time zone is needed; set timezone on the schedule, on the tenant or for the whole file")
 
-	errNegative = errors.New("must not be negative")
-	errTooMany  = fmt.Errorf("stopped after %d errors", maxErrors)
+	errTooMany = fmt.Errorf("stopped after %d errors", maxErrors)
 )
+
+func checkSpan(d time.Duration) error {
+	switch {
+	case d < 0:
+		return errors.New("must not be negative")
+	case d > task.MaxDelay:
+		return errors.New("must be ten years or less")
+	}
+	return nil
+}
 
 // Error is one fault in an Input.
 type Error struct {

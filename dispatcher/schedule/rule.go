@@ -98,9 +98,7 @@ func parseRule(w When, fail report) *rule {
 			fail("days", errors.New("cannot be used with fixed_delay"))
 		}
 	}
-	if w.FixedDelay < 0 {
-		fail("fixed_delay", errNegative)
-	}
+	fail("fixed_delay", checkSpan(w.FixedDelay))
 	return r
 }
 
@@ -126,6 +124,8 @@ func (r *rule) setEvery(w When, fail report) {
 		fail("window", err)
 	case w.Every < time.Second || w.Every%time.Millisecond != 0:
 		fail("every", fmt.Errorf("must be 1s or more, in whole milliseconds, not %s", w.Every))
+	case w.Every > task.MaxDelay:
+		fail("every", checkSpan(w.Every))
 	case w.Every > wholeDay && (len(w.Days) > 0 || !window.IsZero()):
 		fail("every", fmt.Errorf("%s is longer than a day, so it cannot be used with days or a window", task.Duration(w.Every)))
 	case window.IsZero():

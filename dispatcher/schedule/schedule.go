@@ -125,28 +125,9 @@ const (
 	HolidayPrevious OnHoliday = "previous" // move it to the working day before
 )
 
-// ParsePeriodKind reads a PeriodKind in any case. "" stays "".
-func ParsePeriodKind(text string) (PeriodKind, error) {
-	return parseChoice(text, SinceLast, PreviousDay, PreviousWeek, PreviousMonth, DayToDate, MonthToDate)
-}
-
-// ParseCatchUp reads a CatchUp in any case. "" stays "".
-func ParseCatchUp(text string) (CatchUp, error) {
-	return parseChoice(text, CatchUpOnce, CatchUpAll, CatchUpSkip)
-}
-
-// ParseOverlap reads an Overlap in any case. "" stays "".
-func ParseOverlap(text string) (Overlap, error) {
-	return parseChoice(text, OverlapQueue, OverlapSkip, OverlapReplace, OverlapAllow)
-}
-
-// ParseOnHoliday reads an OnHoliday in any case. "" stays "".
-func ParseOnHoliday(text string) (OnHoliday, error) {
-	return parseChoice(text, HolidaySkip, HolidayNext, HolidayPrevious)
-}
-
-func parseChoice[T ~string](text string, choices ...T) (T, error) {
-	choice := T(strings.ToLower(strings.TrimSpace(text)))
+// parseChoice reads one of choices in any case. "" stays "".
+func parseChoice[T ~string](text T, choices ...T) (T, error) {
+	choice := T(strings.ToLower(strings.TrimSpace(string(text))))
 	if choice == "" || slices.Contains(choices, choice) {
 		return choice, nil
 	}
