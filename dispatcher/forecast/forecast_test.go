@@ -166,6 +166,32 @@ func TestAScheduleOfAJobThatIsNotRegisteredIsRefused(t *testing.T) {
 	}
 }
 
+func TestLongTasksFillEachMinuteThatTheyRunIn(t *testing.T) {
+	s, o := evening(6), aMinuteEach()
+	s.Schedules[0].At, o.Durations[""] = []string{"17:00:30"}, 195*time.Second
+	var inUse []float64
+	for _, m := range run(t, s, o).Lanes[0].Minutes {
+		inUse = append(inUse, m.InUse)
+	}
+	equal(t, "weight in use", inUse, []float64{2, 4, 4, 3.5, 2, 2, 2})
+}
+
+// FuzzOptions checks that a query is refused as invalid, or forecast.
+func FuzzOptions(f *testing.F) {
+	f.Add("from=2027-01-25T00:00:00Z&to=2027-01-26T00:00:00Z&jitter=10m&capacity=core=8&duration=report=30s")
+	d := idle(f, evening(2))
+	f.Fuzz(func(t *testing.T, query string) {
+		values, _ := url.ParseQuery(query) // what could be read is as good an input
+		o, err := forecast.ParseOptions(values)
+		if err == nil {
+			_, err = forecast.Run(t.Context(), d, nil, o)
+		}
+		if err != nil && !errors.Is(err, task.ErrInvalid) {
+			t.Error(err)
+		}
+	})
+}
+
 func TestFollowUpsLoadTheirOwnLane(t *testing.T) {
 	s := evening(8)
 	s.Jobs = map[string]task.JobOptions{"report": {Lane: "core", OnSuccess: "send"}, "send": {}}

@@ -16,7 +16,9 @@ type ledger struct {
 	from     int64
 	lane     Lane
 	minutes  map[int64]*Minute // by minutes since the epoch
-	waves    map[waveKey]*wave
+	// steps is how the weight that runs through the whole of a minute differs from the minute before.
+	steps map[int64]int
+	waves map[waveKey]*wave
 	// late says that some run has missed its deadline.
 	late bool
 }
@@ -38,7 +40,7 @@ func newLedger(s *scenario, l task.LaneStats) *ledger {
 	if capacityOf(&s.Options, l.Name) == 0 && l.Capacity == l.ConfiguredCapacity {
 		lane.MaxCapacity = l.MaxCapacity
 	}
-	return &ledger{scenario: s, from: s.From.UnixNano(), lane: lane, minutes: map[int64]*Minute{}, waves: map[waveKey]*wave{}}
+	return &ledger{scenario: s, from: s.From.UnixNano(), lane: lane, minutes: map[int64]*Minute{}, steps: map[int64]int{}, waves: map[waveKey]*wave{}}
 }
 
 func (l *ledger) minute(at int64) *Minute {
@@ -91,12 +93,38 @@ func load(r *core.Record, nanos int64) float64 {
 	return float64(r.Weight) * float64(nanos) / float64(minute)
 }
 
+// use books the time that a task ran. The whole minutes between its first and last are
+// left to close, so that a task of a week costs no more than one of a second.
+func (l *ledger) use(r *core.Record) {
+	from, to := max(r.StartedAt, l.from), r.FinishedAt
+	if from >= to {
+		return
+	}
+	first, last := from/minute, (to-1)/minute
+	l.minute(from).InUse += load(r, min(to, (first+1)*minute)-from)
+	if last > first {
+		l.minute(to - 1).InUse += load(r, to-last*minute)
+		l.steps[first+1] += int(r.Weight)
+		l.steps[last] -= int(r.Weight)
+	}
+}
+
+// spread books the whole minutes that use left out.
+func (l *ledger) spread() {
+	weight, at := 0, int64(0)
+	for _, next := range slices.Sorted(maps.Keys(l.steps)) {
+		for ; weight > 0 && at < next; at++ {
+			l.minute(at * minute).InUse += float64(weight)
+		}
+		weight, at = weight+l.steps[next], next
+	}
+	clear(l.steps)
+}
+
 func (l *ledger) end(r *core.Record) {
 	l.lane.Unfinished--
-	for at := max(r.StartedAt, l.from); r.Starts > 0 && at < r.FinishedAt; {
-		next := min(r.FinishedAt, (at/minute+1)*minute)
-		l.minute(at).InUse += load(r, next-at)
-		at = next
+	if r.Starts > 0 {
+		l.use(r)
 	}
 	key, w := l.wave(r)
 	switch r.State {
@@ -142,6 +170,7 @@ func (l *ledger) close(now int64, cutShort bool) Lane {
 	lane.Deadlines = l.deadlines(slices.DeleteFunc(keys, func(key waveKey) bool {
 		return key.schedule == "" || cutShort && l.dueBy(key) >= now
 	}))
+	l.spread()
 	lane.Minutes = make([]Minute, 0, len(l.minutes))
 	for _, at := range slices.Sorted(maps.Keys(l.minutes)) {
 		m := *l.minutes[at]
