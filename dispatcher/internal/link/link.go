@@ -234,7 +234,7 @@ func (l *Link[M]) Receive(f *Frame) ([]M, error) {
 	}
 	l.mu.Lock()
 	if len(l.unacked) > 0 && f.ack >= l.unacked[0].seq {
-		done := min(int(f.ack-l.unacked[0].seq)+1, len(l.unacked))
+		done := int(min(f.ack-l.unacked[0].seq+1, uint64(len(l.unacked))))
 		l.unacked, l.sent = slices.Delete(l.unacked, 0, done), max(0, l.sent-done)
 		l.restartClockLocked()
 	}
