@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/config/internal/strict"
+	"github.com/weir/weir/dispatcher/schedule"
 	"github.com/weir/weir/dispatcher/task"
 	"github.com/weir/weir/jobs/httpcall"
 )
@@ -52,6 +53,8 @@ type Job struct {
 	Shared      bool     `yaml:"shared" for:"report,sql" doc:"Allows SQL that sees the same rows for every tenant."`
 	RowSecurity string   `yaml:"row_security" for:"report,sql" doc:"The setting, such as app.tenant, that row-level security policies read."`
 	Statements  []string `yaml:"statements" for:"sql" doc:"In place of query, a list that runs in one transaction."`
+
+	Period schedule.PeriodKind `yaml:"period" for:"report,sql" enum:"previous_day,previous_week,previous_month,day_to_date,month_to_date" doc:"The span that a submitted task covers. Left out: that of its schedule's latest slot."`
 
 	Format   string   `yaml:"format" for:"report" enum:"csv,xlsx,html,json" doc:"Default csv."`
 	Sheets   []Sheet  `yaml:"sheets" for:"report" doc:"In place of query, several on one snapshot."`
@@ -161,6 +164,9 @@ func (l *loader) checkJobs() {
 		}
 		if j.usesSQL() && j.Source == "" && !l.mayHaveOwnSources() {
 			l.doc.Report(at.With("source"), "is missing; name one of the sources")
+		}
+		if j.Period != "" && l.Timezone == "" && len(l.Tenants) == 0 && l.TenantsFrom == nil {
+			l.doc.Report(at.With("period"), "needs a time zone; set timezone at the top of the file")
 		}
 		for i, step := range j.Steps {
 			refer(l, at.With("steps", strconv.Itoa(i), "job"), "job", step.Job, l.Jobs)

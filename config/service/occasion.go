@@ -14,48 +14,93 @@ import (
 	"github.com/weir/weir/dispatcher/task"
 )
 
-// occasion is what a schedule would have given the task of a Trial.
+// occasion is the slot and period of a task that no schedule made.
 type occasion struct {
+	// schedule is empty where the period is the job's own.
 	schedule string
 	slot     time.Time
 	period   task.Period
 	payload  json.RawMessage
 }
 
-func occasionOf(c *config.Config, trial Trial, now time.Time) (occasion, error) {
-	settings := c.Settings()
-	in := schedule.Input{Calendars: settings.Calendars, Timezone: settings.Timezone, Schedules: settings.Schedules}
-	zone := c.Timezone
-	for _, t := range settings.Tenants {
-		in.Tenants = append(in.Tenants, schedule.Tenant{Name: t.Name, Timezone: t.Timezone, Calendar: t.Calendar, Overrides: t.Schedules})
-		if t.Name == trial.Tenant {
-			zone = cmp.Or(t.Timezone, zone)
+func occasionAt(g *schedule.Group, slot time.Time) occasion {
+	o := occasion{g.Schedule.Name, slot.In(g.Zone), g.Slot(slot).Period, g.Schedule.Payload}
+	if o.schedule == ownPeriod {
+		o.schedule = ""
+	}
+	return o
+}
+
+// ownPeriod names the schedule that stands for a job's "period": one that has a slot at any time.
+const ownPeriod = "(period)"
+
+// periodsOf returns the schedules that can give a period to a task of the job.
+func periodsOf(c *config.Config, all []schedule.Schedule, job string) []schedule.Schedule {
+	if kind := c.Jobs[job].Period; kind != "" {
+		return []schedule.Schedule{{Name: ownPeriod, Job: job, Period: kind, When: schedule.When{Every: time.Second}}}
+	}
+	return schedulesOf(c, all, job)
+}
+
+func schedulesOf(c *config.Config, all []schedule.Schedule, job string) []schedule.Schedule {
+	return slices.DeleteFunc(slices.Clone(all), func(s schedule.Schedule) bool {
+		return s.Job != job && !slices.Contains(c.Reach(s.Job), job)
+	})
+}
+
+// groupsOf compiles the schedules for one tenant alone, who need not be listed.
+func groupsOf(settings dispatcher.Settings, schedules []schedule.Schedule, t dispatcher.TenantOptions) ([]*schedule.Group, error) {
+	in := schedule.Input{Calendars: settings.Calendars, Timezone: settings.Timezone}
+	overrides := map[string]schedule.Override{}
+	if t.Name != "" {
+		in.Tenants = []schedule.Tenant{{Name: t.Name, Timezone: t.Timezone, Calendar: t.Calendar, Overrides: overrides}}
+	}
+	for _, s := range schedules {
+		if s.AllTenants || slices.Contains(s.Tenants, t.Name) || len(s.Tenants) == 0 && t.Name == "" || s.Name == ownPeriod {
+			s.AllTenants, s.Tenants = s.AllTenants || t.Name != "", nil
+			in.Schedules = append(in.Schedules, s)
+			if override, ok := t.Schedules[s.Name]; ok {
+				overrides[s.Name] = override
+			}
 		}
 	}
 	plan, err := schedule.Compile(in)
 	if err != nil {
+		return nil, err
+	}
+	return plan.Groups, nil
+}
+
+// occasionOf returns what a schedule would have given the task of a Trial.
+func occasionOf(c *config.Config, trial Trial, now time.Time) (occasion, error) {
+	settings, tenant := c.Settings(), dispatcher.TenantOptions{Name: trial.Tenant}
+	if i := slices.IndexFunc(settings.Tenants, func(t dispatcher.TenantOptions) bool { return t.Name == trial.Tenant }); i >= 0 {
+		tenant = settings.Tenants[i]
+	}
+	zone, schedules := cmp.Or(tenant.Timezone, c.Timezone), periodsOf(c, settings.Schedules, trial.Job)
+	if trial.Schedule != "" {
+		schedules = slices.DeleteFunc(schedulesOf(c, settings.Schedules, trial.Job), func(s schedule.Schedule) bool { return s.Name != trial.Schedule })
+	}
+	groups, err := groupsOf(settings, schedules, tenant)
+	// A tenant that is not listed may lack the zone for a period, and the job may need none.
+	if err != nil && (trial.Slot != "" || trial.Schedule != "") {
 		return occasion{}, err
 	}
 	var best occasion
-	for _, g := range plan.Groups {
-		s := g.Schedule
-		if s.Job != trial.Job && !slices.Contains(c.Reach(s.Job), trial.Job) ||
-			trial.Schedule != "" && s.Name != trial.Schedule || !slices.Contains(g.Tenants, trial.Tenant) {
-			continue
-		}
-		slot, exact, err := slotOf(g, trial.Slot, cmp.Or(s.Timezone, zone), now)
+	for _, g := range groups {
+		slot, exact, err := slotOf(g, trial.Slot, cmp.Or(g.Schedule.Timezone, zone), now)
 		if err != nil {
 			return best, err
 		}
-		if best.schedule == "" || exact {
-			best = occasion{s.Name, slot.In(g.Zone), g.Slot(slot).Period, s.Payload}
+		if best.slot.IsZero() || exact {
+			best = occasionAt(g, slot)
 		}
 		if exact {
 			break
 		}
 	}
 	switch {
-	case best.schedule != "":
+	case !best.slot.IsZero():
 	case trial.Schedule != "":
 		return best, fmt.Errorf("no schedule %q runs job %q for that tenant", trial.Schedule, trial.Job)
 	case trial.Slot != "":

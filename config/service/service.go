@@ -112,6 +112,9 @@ func (s *Service) assemble(c *config.Config) (config.Assembly, error) {
 	if err == nil && s.options.Amend != nil {
 		s.options.Amend(&assembly.Settings)
 	}
+	if err == nil {
+		s.lendPeriods(c, assembly.Settings)
+	}
 	assembly.Alerts.Logger = s.log
 	return assembly, err
 }

@@ -27,8 +27,8 @@ type Trial struct {
 	// Slot is a time as config.ParseTime reads it, in the tenant's zone. A date stands
 	// for the schedule's last slot on that day. Empty is its latest slot.
 	Slot string
-	// Schedule gives the period and the payload. Empty picks one that runs the job.
-	// With none, the period is the day before Slot, or there is none without a Slot.
+	// Schedule gives the period and the payload. Empty takes the job's own period, or
+	// picks one that runs the job. With neither, the period is the day before Slot, or there is none without a Slot.
 	Schedule string
 	Payload  json.RawMessage
 	// Out is the file or the folder for a report. Empty is the working directory.

@@ -35,14 +35,11 @@ type parcel struct {
 	// so that it fails alone and can be retried once the tenant's params are mended.
 	Recipient string `json:"recipient,omitempty"`
 
-	Task        task.ID       `json:"task"`
-	Job         string        `json:"job"`
-	Schedule    string        `json:"schedule,omitempty"`
-	Slot        time.Time     `json:"slot,omitzero"`
-	PeriodStart time.Time     `json:"period_start,omitzero"`
-	PeriodEnd   time.Time     `json:"period_end,omitzero"`
-	Zone        string        `json:"zone"`
-	Report      report.Result `json:"report,omitzero"`
+	Task     task.ID `json:"task"`
+	Job      string  `json:"job"`
+	Schedule string  `json:"schedule,omitempty"`
+	report.Span
+	Report report.Result `json:"report,omitzero"`
 }
 
 // tenant is whom a task runs for.
@@ -79,12 +76,13 @@ func (n Notice) hears(outcome string) bool {
 // pack returns a parcel for each channel and recipient that is to hear of an ended task.
 func (c *courier) pack(ended task.Task, succeeded bool, t tenant, zone *time.Location) ([]parcel, error) {
 	job := c.Jobs[ended.Job]
-	base := parcel{Task: ended.ID, Job: ended.Job, Schedule: ended.Schedule, Slot: ended.Slot,
-		PeriodStart: ended.PeriodStart, PeriodEnd: ended.PeriodEnd, Zone: zone.String()}
+	base := parcel{Task: ended.ID, Job: ended.Job, Schedule: ended.Schedule,
+		Span: report.Span{Slot: ended.Slot, PeriodStart: ended.PeriodStart, PeriodEnd: ended.PeriodEnd, Zone: zone.String()}}
 	notice, outcome := taskFailed, "failure"
 	if succeeded {
 		notice, outcome = taskSucceeded, "success"
 		_ = json.Unmarshal(ended.Result, &base.Report) // only a report's result has this shape
+		base.Span = cmp.Or(base.Report.Covers, base.Span)
 	}
 	var parcels []parcel
 	if succeeded && len(job.Deliver) > 0 && !base.Report.Skipped {

@@ -63,6 +63,9 @@ func (j *Job) Handle(ctx context.Context, run *dispatcher.Run[json.RawMessage]) 
 	if err != nil {
 		return err
 	}
+	if run.Schedule == "" && !run.Slot.IsZero() {
+		result.Covers = Span{run.Slot, run.Period.Start, run.Period.End, run.Zone.String()}
+	}
 	return run.SetResult(result)
 }
 

@@ -14,5 +14,5 @@
 //	first_day, last_day              the first and last date that the period covers
 //
 // A task that no schedule made has the time of its submission as its slot, and
-// no period. A Template may be used concurrently.
+// no period, unless it is given one. A Template may be used concurrently.
 package template

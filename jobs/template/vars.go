@@ -15,8 +15,8 @@ import (
 	"github.com/weir/weir/dispatcher/task"
 )
 
-// ErrNoPeriod is the answer when a task that no schedule made is asked for its period.
-var ErrNoPeriod = errors.New(`this task has no period, since no schedule made it; start it with "weir schedules run", "weir schedules backfill" or "weir run --slot"`)
+// ErrNoPeriod is the answer when a task that has no period is asked for it.
+var ErrNoPeriod = errors.New(`this task has no period, since no schedule made it; give the job a "period", or start it with "weir schedules run" or "weir run --slot"`)
 
 // Vars is what a template may say about one task.
 type Vars struct {
