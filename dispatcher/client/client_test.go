@@ -91,3 +91,27 @@ func TestClientLinksNoPartOfTheServer(t *testing.T) {
 		}
 	}
 }
+
+// canned answers every request with its text.
+type canned string
+
+func (c canned) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(string(c)))}, nil
+}
+
+func FuzzEveryStreamEndsWithAnError(f *testing.F) {
+	f.Add(": watching\n\nevent: task\ndata: {\"job\":\"a\",\"state\":\"ready\"}\n\nevent: error\ndata: {\"code\":\"cut_off\"}\n\n")
+	f.Fuzz(func(t *testing.T, stream string) {
+		c, _ := client.New("weir.test", client.Options{HTTP: &http.Client{Transport: canned(stream)}})
+		events, err := c.Watch(t.Context(), task.Filter{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, err = range events {
+			continue
+		}
+		if _, ok := errors.AsType[*task.Error](err); !ok {
+			t.Errorf("it ended with %v", err)
+		}
+	})
+}

@@ -25,6 +25,7 @@ func TestInChromium(t *testing.T) {
 		"EveryPageFitsEveryScreen":                everyPageFits,
 		"ActionsNeedNoScript":                     actionsNeedNoScript,
 		"UpdatesLeaveTypingAloneAndCanBePaused":   updatesLeaveTypingAlone,
+		"ABulkChangeShowsItsMeterBeforeItEnds":    meterShowsEarly,
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := httptest.NewUnstartedServer(nil)
@@ -195,4 +196,14 @@ func updatesLeaveTypingAlone(t *testing.T, s site) {
 	s.server.Close()
 	refresh()
 	s.sees(page, "Not updating: weir is not answering. Shown as of", "4 tasks")
+}
+
+func meterShowsEarly(_ *testing.T, s site) {
+	s.crowd()
+	page := s.open(s.url("/controls/bulk?action=cancel&tenant=acme"), admin, testbrowser.Desktop())
+	s.lag.Store(int64(3 * progressEvery))
+	page.MustEval(`() => { setTimeout(() => document.forms[0].submit()) }`)
+	page.MustWait(`() => document.readyState === "loading" && document.body?.innerText.includes("of 3 tasks")`)
+	s.lag.Store(0)
+	page.MustWait(`() => document.body.innerText.includes("Cancelled 3 tasks.") && !document.body.innerText.includes("at least")`)
 }
