@@ -6,16 +6,24 @@ import (
 	"github.com/weir/weir/dispatcher/forecast/outlook"
 )
 
-// These are described in package [outlook].
+// The plain data of a forecast is in package outlook, which a client can import alone.
 type (
-	Options  = outlook.Options
+	// Options says what to forecast.
+	Options = outlook.Options
+	// Forecast is what becomes of a range's slots.
 	Forecast = outlook.Forecast
-	Lane     = outlook.Lane
-	Flood    = outlook.Flood
+	// Lane is the forecast for one lane.
+	Lane = outlook.Lane
+	// Flood is a lane's largest stretch of work.
+	Flood = outlook.Flood
+	// Deadline is how one schedule's runs fare against its deadline.
 	Deadline = outlook.Deadline
-	Minute   = outlook.Minute
-	Job      = outlook.Job
-	Basis    = outlook.Basis
+	// Minute is one minute of a lane.
+	Minute = outlook.Minute
+	// Job is how long a job's tasks were taken to last.
+	Job = outlook.Job
+	// Basis is where a duration came from.
+	Basis = outlook.Basis
 )
 
 // Where a job's duration came from.

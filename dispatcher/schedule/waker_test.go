@@ -44,6 +44,22 @@ func TestWakerFollowsThePlan(t *testing.T) {
 	})
 }
 
+func TestWakerWakesInBothPassesOfARepeatedHour(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(in2027("11-07 00:30", newYork)))
+		var wakes atomic.Int64
+		w := must(NewWaker(func() { wakes.Add(1) }))
+		defer w.Close()
+		if err := w.Set(&Plan{Groups: []*Group{groupOf(Schedule{When: When{Cron: "0 * * * *"}}, newYork)}}); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(2 * time.Hour)
+		if got := wakes.Load(); got != 2 {
+			t.Errorf("woke %d times, want one for each 01:00", got)
+		}
+	})
+}
+
 func TestWakerKeepsThousandsOfUnchangedJobs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := must(NewWaker(func() {}))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/textproto"
 	"slices"
 	"strings"
 	"testing"
@@ -74,28 +75,56 @@ func TestHalfAnAttachmentIsNeverDelivered(t *testing.T) {
 	}
 }
 
-func TestMailHangsUpOnASilentServerWhenCancelled(t *testing.T) {
+// mailTo opens a channel to a server that has one conversation, and returns how that ended.
+func mailTo(t *testing.T, converse func(*textproto.Conn) error) (notify.Sender, <-chan error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer listener.Close()
-	ctx, cancel := context.WithCancel(t.Context())
-	hungUp := make(chan error, 1)
+	t.Cleanup(func() { _ = listener.Close() })
+	ended := make(chan error, 1)
 	go func() {
 		conn, err := listener.Accept()
-		cancel()
 		if err == nil {
 			defer conn.Close()
-			_, err = conn.Read(make([]byte, 1))
+			err = converse(textproto.NewConn(conn))
 		}
-		hungUp <- err
+		ended <- err
 	}()
-	c := open(t, notify.Options{Type: notify.Mail, Host: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port, From: one[0], To: one})
+	port := listener.Addr().(*net.TCPAddr).Port
+	return open(t, notify.Options{Type: notify.Mail, Host: "127.0.0.1", Port: port, TLS: notify.NoTLS, From: one[0], To: one}), ended
+}
+
+func TestMailHangsUpOnASilentServerWhenCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	c, ended := mailTo(t, func(conn *textproto.Conn) error {
+		cancel()
+		_, err := conn.ReadLine()
+		return err
+	})
 	if err := c.Send(ctx, hello); err == nil || strings.Contains(err.Error(), "timeout") {
 		t.Errorf("got %v", err)
 	}
-	if err := <-hungUp; !errors.Is(err, io.EOF) {
+	if err := <-ended; !errors.Is(err, io.EOF) {
 		t.Errorf("the server saw %v, want the connection closed", err)
+	}
+}
+
+func TestMailThatWasAcceptedIsDeliveredThoughTheServerThenHangsUp(t *testing.T) {
+	c, ended := mailTo(t, func(conn *textproto.Conn) error {
+		err := conn.PrintfLine("220 ready")
+		for err == nil {
+			var command string
+			if command, err = conn.ReadLine(); command == "DATA" {
+				err = conn.PrintfLine("354 go on")
+				_, readErr := conn.ReadDotBytes()
+				return errors.Join(err, readErr, conn.PrintfLine("250 queued"))
+			}
+			err = errors.Join(err, conn.PrintfLine("250 ok"))
+		}
+		return err
+	})
+	if err := errors.Join(c.Send(t.Context(), hello), <-ended); err != nil {
+		t.Error(err)
 	}
 }
