@@ -79,6 +79,6 @@ type poll struct {
 	Open    *Filter
 	Close   bool
 
-	Events []core.Snapshot
+	Events []*core.Snapshot
 	Err    *task.Error
 }

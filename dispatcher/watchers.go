@@ -34,7 +34,7 @@ type waiter struct {
 type subscription struct {
 	matcher    *core.Matcher
 	wantsReady bool
-	events     []core.Snapshot
+	events     []*core.Snapshot
 	// asker is the poll that waits for events, if any.
 	asker   *call
 	command *poll
@@ -145,13 +145,22 @@ func (w *watchers) publish(b *batch) {
 			})
 		}
 	}
+	if len(w.subscriptions) == 0 {
+		return
+	}
+	// The watchers of a change share one copy of it.
+	events := make([]*core.Snapshot, len(changes))
 	for id, s := range w.subscriptions {
 		before := len(s.events)
 		for i := range changes {
-			if s.matcher.Match(&changes[i].Record) {
-				s.events = append(s.events, changes[i].Snapshot)
-				s.events[len(s.events)-1].Payload = nil
+			if !s.matcher.Match(&changes[i].Record) {
+				continue
 			}
+			if events[i] == nil {
+				events[i] = new(changes[i].Snapshot)
+				events[i].Payload = nil
+			}
+			s.events = append(s.events, events[i])
 		}
 		w.unread += len(s.events) - before
 		if w.deliver(s); len(s.events) > maxBehind || before > 0 && w.unread > maxUnread {
