@@ -74,7 +74,7 @@ func New(options Options) (*Dispatcher, error) {
 	d.configSource = func() *core.Config { return d.setup.Load().config }
 	d.pool = newPool(d)
 	d.vitals.init(d)
-	if err := d.applyLocked(options.Settings); err != nil {
+	if err := d.applyLocked(newRoster(options.Settings)); err != nil {
 		return nil, err
 	}
 	return d, nil
@@ -93,7 +93,7 @@ func (d *Dispatcher) Run(ctx context.Context) (err error) {
 	d.mu.Lock()
 	again := d.started
 	if d.started = true; !again {
-		err = errors.Join(d.misregistered, d.applyLocked(d.Settings()))
+		err = errors.Join(d.misregistered, d.applyLocked(d.setup.Load().roster))
 	}
 	d.mu.Unlock()
 	if again {

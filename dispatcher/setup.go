@@ -23,29 +23,51 @@ type registration struct {
 	fits func([]byte) error
 }
 
+// roster is settings with their tenants and schedules compiled. That is most of
+// the work of a setup, and registering a job changes none of it.
+type roster struct {
+	settings Settings
+	tenants  map[string]*TenantOptions
+	limits   map[string]core.TenantLimits
+	plan     *schedule.Plan
+	planErr  error
+}
+
+func newRoster(s Settings) *roster {
+	r := &roster{settings: s, tenants: make(map[string]*TenantOptions, len(s.Tenants)), limits: make(map[string]core.TenantLimits, len(s.Tenants))}
+	timed := schedule.Input{Schedules: s.Schedules, Calendars: s.Calendars, Timezone: s.Timezone, Tenants: make([]schedule.Tenant, len(s.Tenants))}
+	for i := range s.Tenants {
+		t := &s.Tenants[i]
+		r.tenants[t.Name] = t
+		r.limits[t.Name] = core.TenantLimits{Share: t.Share, MaxRunning: t.MaxRunning}
+		timed.Tenants[i] = schedule.Tenant{Name: t.Name, Timezone: t.Timezone, Calendar: t.Calendar, Overrides: t.Schedules}
+	}
+	r.plan, r.planErr = schedule.Compile(timed)
+	return r
+}
+
 // setup is the settings and the registered jobs, checked and joined. It never changes.
 type setup struct {
-	settings   Settings
+	*roster
 	registered map[string]registration
 	config     *core.Config
 	handlers   map[string]Handler // with their middleware
 	handled    []string
-	tenants    map[string]*TenantOptions
 	version    string
 }
 
 // Validate reports every fault of the settings, as a join of *SettingError and
 // *schedule.Error. It knows nothing of Register, so a schedule's job must be in Jobs or Handlers.
 func (s Settings) Validate() error {
-	_, err := newSetup(s, nil, &Options{}, false)
+	_, err := newSetup(newRoster(s), nil, &Options{}, false)
 	return err
 }
 
-func newSetup(s Settings, registered map[string]registration, o *Options, moreJobs bool) (*setup, error) {
-	u := &setup{settings: s, registered: registered, handlers: map[string]Handler{}, tenants: make(map[string]*TenantOptions, len(s.Tenants))}
+func newSetup(r *roster, registered map[string]registration, o *Options, moreJobs bool) (*setup, error) {
+	s, u := &r.settings, &setup{roster: r, registered: registered, handlers: map[string]Handler{}}
 	in := core.Input{
 		Timezone: s.Timezone, Lanes: s.Lanes, Downstreams: s.Downstreams, History: s.History, OrphanAfter: o.OrphanAfter,
-		Jobs: map[string]JobOptions{}, Tenants: make(map[string]core.TenantLimits, len(s.Tenants)), MoreJobs: moreJobs,
+		Jobs: map[string]JobOptions{}, Tenants: r.limits, Plan: r.plan, MoreJobs: moreJobs,
 	}
 	var errs []error
 	for name, handler := range s.Handlers {
@@ -71,22 +93,14 @@ func newSetup(s Settings, registered map[string]registration, o *Options, moreJo
 	}
 	u.handled = slices.Sorted(maps.Keys(u.handlers))
 
-	timed := schedule.Input{Schedules: s.Schedules, Calendars: s.Calendars, Timezone: s.Timezone, Tenants: make([]schedule.Tenant, len(s.Tenants))}
-	for i := range s.Tenants {
-		t := &s.Tenants[i]
-		u.tenants[t.Name] = t
-		in.Tenants[t.Name] = core.TenantLimits{Share: t.Share, MaxRunning: t.MaxRunning}
-		timed.Tenants[i] = schedule.Tenant{Name: t.Name, Timezone: t.Timezone, Calendar: t.Calendar, Overrides: t.Schedules}
-	}
-	var planErr, configErr error
-	in.Plan, planErr = schedule.Compile(timed)
+	var configErr error
 	u.config, configErr = core.Compile(in)
 	if u.version = s.Version; u.version == "" {
 		// What cannot be encoded is a fault that Compile has reported.
 		text, _ := json.Marshal([]any{s.Timezone, u.config.Lanes, u.config.Jobs, s.Downstreams, u.config.History, s.Schedules})
 		u.version = fmt.Sprintf("%.4x", sha256.Sum256(text))
 	}
-	return u, errors.Join(append(errs, configErr, planErr)...)
+	return u, errors.Join(append(errs, configErr, r.planErr)...)
 }
 
 // overlay returns top, with base's value for each field that it leaves zero.
@@ -127,8 +141,9 @@ func (d *Dispatcher) Settings() Settings { return d.setup.Load().settings }
 // and schedules that did not change keep their cursors. An error is a fault in
 // the settings; see Settings.Validate.
 func (d *Dispatcher) Configure(ctx context.Context, settings Settings) error {
+	r := newRoster(settings)
 	d.mu.Lock()
-	err := d.applyLocked(settings)
+	err := d.applyLocked(r)
 	d.mu.Unlock()
 	if err == nil {
 		d.settle(ctx)
@@ -136,8 +151,8 @@ func (d *Dispatcher) Configure(ctx context.Context, settings Settings) error {
 	return err
 }
 
-func (d *Dispatcher) applyLocked(settings Settings) error {
-	u, err := newSetup(settings, maps.Clone(d.registered), &d.options, !d.started)
+func (d *Dispatcher) applyLocked(r *roster) error {
+	u, err := newSetup(r, maps.Clone(d.registered), &d.options, !d.started)
 	if err != nil {
 		return err
 	}
@@ -165,7 +180,7 @@ func (d *Dispatcher) register(name string, job registration) error {
 	err := fmt.Errorf("job %q is registered twice", name)
 	if _, twice := d.registered[name]; !twice {
 		d.registered[name] = job
-		if err = d.applyLocked(d.Settings()); err != nil {
+		if err = d.applyLocked(d.setup.Load().roster); err != nil {
 			delete(d.registered, name)
 		}
 	}

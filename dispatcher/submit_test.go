@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/dispatcher"
+	"github.com/weir/weir/dispatcher/internal/core"
 	"github.com/weir/weir/dispatcher/schedule"
 	"github.com/weir/weir/dispatcher/store"
 	"github.com/weir/weir/dispatcher/store/memstore"
@@ -245,4 +246,14 @@ func TestAMeteredRetryCountsAsASubmission(t *testing.T) {
 		}
 		equal(t, "refused", limited, []bool{false, true, false})
 	})
+}
+
+func TestRegisteringAJobDoesNotCompileTheSchedulesAgain(t *testing.T) {
+	settings := dispatcher.Settings{Timezone: "UTC", Schedules: []schedule.Schedule{{Name: "daily", Job: "job0", When: schedule.When{Every: time.Hour}}}}
+	d := must(dispatcher.New(dispatcher.Options{Store: memstore.New(), Settings: settings}))(t)
+	plan := core.ConfigOf(d).Plan
+	dispatcher.Register(d, "job0", sleeper(0), dispatcher.JobOptions{})
+	if config := core.ConfigOf(d); config.Plan != plan || len(config.Jobs) != 1 {
+		t.Errorf("after a Register the plan is the same: %v; jobs: %v", config.Plan == plan, config.Jobs)
+	}
 }
