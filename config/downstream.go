@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/weir/weir/dispatcher/task"
 	"github.com/weir/weir/jobs/source"
@@ -24,39 +26,43 @@ func (c *Config) downstreams() map[string]task.DownstreamOptions {
 	for name := range c.Sources {
 		all[name] = c.Downstreams[name].options()
 	}
-	servers := c.tenantsByServer()
+	servers := c.ownServers()
 	for name, j := range c.Jobs {
-		if j.Type == TypeHTTP && j.Downstream == "" && j.request().Downstream() == "" || j.usesSQL() && c.scattered(j, servers) {
-			own := all[j.downstream(name)]
+		own := all[j.downstream(name)]
+		switch {
+		case j.Type == TypeHTTP && j.Downstream == "" && j.request().Downstream() == "":
 			own.PerTenant = true
-			all[j.downstream(name)] = own
+		case !j.usesSQL() || len(servers) == 0 || own.Apart != nil:
+			continue
+		case j.Source == "":
+			own.PerTenant = len(slices.Compact(slices.Collect(maps.Values(servers)))) > 1
+		default:
+			own.Apart = awayFrom(c.serverOf(j.Source), servers)
 		}
+		all[j.downstream(name)] = own
 	}
 	return all
 }
 
-// scattered reports whether a job's tenants are on servers that fail apart. It takes two
-// tenants to open a source's breaker, so for the sake of one the rest keep sharing it.
-func (c *Config) scattered(j Job, tenantsByServer map[string]int) bool {
-	if j.Source == "" {
-		return len(tenantsByServer) > 1
-	}
-	away := -tenantsByServer[c.serverOf(j.Source)]
-	for _, n := range tenantsByServer {
-		away += n
-	}
-	return away >= 2
-}
-
-// tenantsByServer counts the tenants that have their own source.
-func (c *Config) tenantsByServer() map[string]int {
-	counts := map[string]int{}
+// ownServers returns the server of each tenant that has its own source.
+func (c *Config) ownServers() map[string]string {
+	servers := map[string]string{}
 	for _, t := range c.AllTenants() {
 		if t.Source != "" {
-			counts[c.serverOf(string(t.Source))]++
+			servers[t.Name] = c.serverOf(string(t.Source))
 		}
 	}
-	return counts
+	return servers
+}
+
+func awayFrom(shared string, servers map[string]string) map[string]bool {
+	away := map[string]bool{}
+	for tenant, server := range servers {
+		if server != shared {
+			away[tenant] = true
+		}
+	}
+	return away
 }
 
 func (c *Config) serverOf(nameOrURL string) string {

@@ -140,7 +140,7 @@ sources: {main: {url: "postgres://db.example/shop"}}
 jobs: {orders: {type: report, source: main, query: select @tenant::text}}
 tenants: {a: {source: "postgres://a@db.example/a"}, b: {source: "postgres://b@DB.example:5432/b"}, apart: {source: "sqlite:c.db"}}
 `))
-	if c.Settings().Downstreams["main"].PerTenant {
-		t.Error("each tenant has a breaker of its own")
+	if main := c.Settings().Downstreams["main"]; main.PerTenant || len(main.Apart) != 1 || !main.Apart["apart"] {
+		t.Errorf("the tenants with a breaker of their own: %+v", main)
 	}
 }

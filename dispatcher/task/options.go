@@ -89,6 +89,8 @@ type DownstreamOptions struct {
 	// PerTenant says that each tenant reaches a server of its own, so that
 	// complaints slow only those who make them, however many they are.
 	PerTenant bool
+	// Apart says the same of only these tenants. The rest still share a breaker.
+	Apart map[string]bool
 }
 
 // HistoryOptions bounds the ended tasks that are kept. Successes are dropped

@@ -153,7 +153,7 @@ func (c *Core) complain(t *Task, cause string, wait time.Duration) {
 	if t.run.ordinal == 0 {
 		return
 	}
-	if owner.failsAlone(d) || d.PerTenant && owner.name != "" {
+	if owner.failsAlone(d) || d.isApart(owner) {
 		c.cut(c.throttle(d, t.lane, owner), t, cause, wait)
 		return
 	}
@@ -182,6 +182,8 @@ func (c *Core) complain(t *Task, cause string, wait time.Duration) {
 		d.suspect = owner
 	}
 }
+
+func (d *downstream) isApart(t *tenant) bool { return t.name != "" && (d.PerTenant || d.Apart[t.name]) }
 
 // streak is a tenant's complaints of a downstream since its last success there.
 type streak struct {
@@ -221,8 +223,11 @@ func (c *Core) cut(th *throttle, t *Task, cause string, wait time.Duration) {
 // reward answers a success from t.
 func (c *Core) reward(t *Task) {
 	d := t.run.downstream
-	d.suspect = nil
-	d.successes++
+	// A success on another server says nothing of the shared one.
+	if !d.isApart(t.flow.tenant) {
+		d.suspect = nil
+		d.successes++
+	}
 	delete(t.flow.tenant.streaks, d)
 	for _, th := range throttlesOn(t) {
 		if th == nil || th.limit == 0 && t.run.ordinal <= th.cut {

@@ -73,6 +73,20 @@ func TestDeadTenantsSlowNobodyElse(t *testing.T) {
 	}
 }
 
+func TestTenantsApartOpenNoSharedBreakerAndTheRestStillDo(t *testing.T) {
+	shared := func(apart map[string]bool) bool {
+		input := oneLane(1, task.JobOptions{Downstream: "db"})
+		input.Downstreams = map[string]task.DownstreamOptions{"db": {Apart: apart}}
+		r := newRig(t, input)
+		r.handler = func(core.Assignment) core.Finish { return refusal }
+		r.spread(2, 2)
+		r.advance(100 * time.Millisecond)
+		return slices.ContainsFunc(r.throttles(), func(th task.Throttle) bool { return th.Tenant == "" })
+	}
+	equal(t, "a shared breaker after two tenants apart fail", shared(map[string]bool{"t0": true, "t1": true}), false)
+	equal(t, "a shared breaker after two of the rest fail", shared(map[string]bool{"t8": true, "t9": true}), true)
+}
+
 func TestOutageOpensTheBreakerAndProbesCloseIt(t *testing.T) {
 	for _, tenants := range []int{0, 1, 3, 400} {
 		r := leaning(t, 10)
