@@ -2,8 +2,8 @@
 MODULES := . $(patsubst %/go.mod,%,$(wildcard cmd/*/go.mod))
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 BUILD := CGO_ENABLED=0 go build -trimpath
-
-export PATH := $(PATH):$(HOME)/.cache/weir/tools/golangci-lint/bin
+# Built here, because the linter refuses code for a newer Go than the one that built it.
+LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 
 .PHONY: build test lint soak endurance bench dist
 
@@ -18,8 +18,7 @@ test:
 	set -e; for module in $(MODULES); do go -C $$module test $(ARGS) ./...; done
 
 lint:
-	@.ci/install golangci-lint
-	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...); done
+	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && $(LINT) run ./...); done
 
 # make soak ARGS="-seed 7"
 soak:

@@ -120,7 +120,7 @@ schedules:
 	equal(t, map[string]string{"zip": "01234", "flag": "no"}, s.Tenants[0].Params)
 	equal(t, []string{"18:30"}, s.Tenants[0].Schedules["evening"].At)
 	equal(t, []schedule.Schedule{{
-		Name: "evening", Job: "orders", AllTenants: true, When: schedule.When{At: []string{"17:00", "9:05"}, Days: []string{"1", "last"}},
+		Name: "evening", Job: "orders", AllTenants: true, At: []string{"17:00", "9:05"}, Days: []string{"1", "last"},
 		Jitter: new(time.Duration(0)), RejectWhenFull: true, EndAt: time.Date(2030, 1, 31, 15, 59, 59, 999e6, time.UTC),
 		Payload: []byte(`{"id":"007","big":12345678901234567890,"on":true,"day":"2027-01-25","cost":"$5 ${x}","none":null}`),
 	}}, s.Schedules)

@@ -12,7 +12,7 @@ import (
 // downstream names what a job leans on. One whose tenants each have their own source or host is a downstream by itself.
 func (j Job) downstream(name string) string {
 	switch {
-	case j.usesSQL():
+	case j.UsesSQL():
 		return cmp.Or(j.Downstream, j.Source, name)
 	case j.Type == TypeHTTP:
 		return cmp.Or(j.Downstream, j.request().Downstream(), name)
@@ -32,7 +32,7 @@ func (c *Config) downstreams() map[string]task.DownstreamOptions {
 		switch {
 		case j.Type == TypeHTTP && j.Downstream == "" && j.request().Downstream() == "":
 			own.PerTenant = true
-		case !j.usesSQL() || len(servers) == 0 || own.Apart != nil:
+		case !j.UsesSQL() || len(servers) == 0 || own.Apart != nil:
 			continue
 		case j.Source == "":
 			own.PerTenant = len(slices.Compact(slices.Collect(maps.Values(servers)))) > 1

@@ -111,8 +111,8 @@ type Step struct {
 	Payload json.RawMessage `yaml:"payload" doc:"Left out: the workflow's own."`
 }
 
-// usesSQL reports whether the job takes a connection to a source.
-func (j Job) usesSQL() bool { return j.Type == TypeReport || j.Type == TypeSQL }
+// UsesSQL reports whether the job takes a connection to a source.
+func (j Job) UsesSQL() bool { return j.Type == TypeReport || j.Type == TypeSQL }
 
 func (j Job) options(name string) task.JobOptions {
 	return task.JobOptions{
@@ -162,7 +162,7 @@ func (l *loader) checkJobs() {
 			// A slip of the hand would escape the limits in silence.
 			refer(l, at.With("downstream"), "downstream", j.Downstream, downstreams)
 		}
-		if j.usesSQL() && j.Source == "" && !l.mayHaveOwnSources() {
+		if j.UsesSQL() && j.Source == "" && !l.mayHaveOwnSources() {
 			l.doc.Report(at.With("source"), "is missing; name one of the sources")
 		}
 		if j.Period != "" && l.Timezone == "" && len(l.Tenants) == 0 && l.TenantsFrom == nil {

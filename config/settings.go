@@ -83,7 +83,7 @@ func (c *Config) ConfigureSources(set *source.Set, capacities map[string]int) er
 func (f *File) poolSize(source string, ofTenants bool, capacities map[string]int) (size int) {
 	counted := map[string]bool{}
 	for _, j := range f.Jobs {
-		if lane := cmp.Or(j.Lane, task.DefaultLane); j.usesSQL() && (j.Source == source || ofTenants) && !counted[lane] {
+		if lane := cmp.Or(j.Lane, task.DefaultLane); j.UsesSQL() && (j.Source == source || ofTenants) && !counted[lane] {
 			counted[lane] = true
 			size += capacities[lane]
 		}

@@ -167,23 +167,22 @@ func TestEveryWayIntoALaneStopsAtItsLimits(t *testing.T) {
 			for range 20 {
 				must(p.Cancel(p.t.Context(), p.submit(task.Request{Job: "held"})))(p.t)
 			}
-			bulk := task.Bulk{Action: task.Retry, Filter: task.Filter{Job: "held"}, RetryOptions: task.RetryOptions{Payload: payload}}
+			bulk := task.Bulk{Action: task.Retry, Filter: task.Filter{Job: "held"}, Payload: payload}
 			return len(must(p.Apply(p.t.Context(), bulk))(p.t).Errors)
 		},
 	} {
 		for limit, lane := range map[string]dispatcher.LaneOptions{"max_tasks": {MaxTasks: 10}, "max_bytes": {MaxBytes: 10_000}} {
 			t.Run(name+"/"+limit, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					p := launch(t, dispatcher.Options{Logger: quiet, Settings: dispatcher.Settings{
+					p := launch(t, dispatcher.Options{Logger: quiet,
 						Lanes: map[string]dispatcher.LaneOptions{"small": lane},
 						Jobs:  map[string]dispatcher.JobOptions{"held": {Lane: "small"}, "parent": {Retry: dispatcher.RetryPolicy{Attempts: 1}}},
 						Handlers: map[string]dispatcher.Handler{
 							"parent": func(_ context.Context, run *rawRun) error { return errorOf(run.Spawn("held", payload)) },
 						},
 						Schedules: []schedule.Schedule{
-							{Name: "hourly", Job: "held", Payload: payload, When: schedule.When{Every: time.Hour}, Overlap: schedule.OverlapAllow},
-						},
-					}})
+							{Name: "hourly", Job: "held", Payload: payload, Every: time.Hour, Overlap: schedule.OverlapAllow},
+						}})
 					equal(t, "refusals", fill(p), 10)
 					equal(t, "bytes in the lane", p.stats().Lanes[2].Bytes, 10_000)
 				})
@@ -236,7 +235,7 @@ func TestAFollowerIsSentNoPayloadThatItDidNotAskFor(t *testing.T) {
 		leader := &metered{Shared: shared, inner: shared.Transport()}
 		settings := dispatcher.Settings{
 			Jobs:      map[string]dispatcher.JobOptions{"work": {}},
-			Schedules: []schedule.Schedule{{Name: "hourly", Job: "work", Payload: sized(task.MaxPayload), When: schedule.When{Every: time.Hour}}},
+			Schedules: []schedule.Schedule{{Name: "hourly", Job: "work", Payload: sized(task.MaxPayload), Every: time.Hour}},
 		}
 		launch(t, dispatcher.Options{Store: leader, Settings: settings}).stats()
 		follower := f.add(dispatcher.Options{Settings: settings})

@@ -49,7 +49,7 @@ func broadcast(handler Handler) Handler {
 func concludeBroadcast(ctx context.Context, run *Execution) error {
 	outcomes := map[string]task.State{}
 	var failures []error
-	for child, err := range run.pool.d.All(ctx, Query{Filter: Filter{Parent: run.ID}}) {
+	for child, err := range run.pool.d.All(ctx, Query{Parent: run.ID}) {
 		if err != nil {
 			return err
 		}

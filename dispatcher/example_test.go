@@ -84,7 +84,7 @@ func ExampleDispatcher_Configure() {
 		Timezone: "Europe/Berlin",
 		Tenants:  []dispatcher.TenantOptions{{Name: "acme"}, {Name: "globex", Timezone: "Asia/Shanghai"}},
 		Schedules: []schedule.Schedule{
-			{Name: "evening", Job: "invoice", AllTenants: true, When: schedule.When{At: []string{"17:00"}}},
+			{Name: "evening", Job: "invoice", AllTenants: true, At: []string{"17:00"}},
 		},
 	}
 	if err := d.Configure(ctx, settings); err != nil {

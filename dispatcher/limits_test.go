@@ -96,7 +96,7 @@ func TestInputIsTakenAtEachLimitAndRefusedCheaplyPastIt(t *testing.T) {
 			return func() error { return errorOf(p.Retry(ctx, ended, options)) }
 		}},
 		"payload of a bulk retry": {task.MaxPayload, 32 << 20, "1 MiB", func(n int) func() error {
-			bulk := task.Bulk{Action: task.Retry, Filter: task.Filter{Job: "work"}, RetryOptions: task.RetryOptions{Payload: sized(n)}}
+			bulk := task.Bulk{Action: task.Retry, Filter: task.Filter{Job: "work"}, Payload: sized(n)}
 			return func() error { return errorOf(p.Apply(ctx, bulk)) }
 		}},
 		"capacity": {task.MaxCapacity, 1 << 30, "1000000", func(n int) func() error {
@@ -236,11 +236,11 @@ func TestABackfillPastItsLimitMakesNothing(t *testing.T) {
 		for i := range tenants {
 			tenants[i] = fmt.Sprint(i)
 		}
-		settings.Schedules = []schedule.Schedule{{Name: "hourly", Job: "work", When: schedule.When{Every: time.Hour}, Tenants: tenants}}
+		settings.Schedules = []schedule.Schedule{{Name: "hourly", Job: "work", Every: time.Hour, Tenants: tenants}}
 		p := launch(t, dispatcher.Options{Settings: settings})
 		for _, backfill := range []task.Backfill{
-			{Trigger: task.Trigger{Tenant: "1"}, From: "1971-01-01", To: "1999-12-31"},
-			{Trigger: task.Trigger{All: true}, From: "1999-12-01", To: "1999-12-21"},
+			{Tenant: "1", From: "1971-01-01", To: "1999-12-31"},
+			{All: true, From: "1999-12-01", To: "1999-12-21"},
 		} {
 			refused(t, errorOf(p.Backfill(t.Context(), "hourly", backfill)), task.ErrTooLarge, "10000 slots and 500000 tasks")
 		}

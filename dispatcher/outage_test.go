@@ -81,7 +81,7 @@ func TestAStoreThatLostCommitsIsRewrittenFromMemory(t *testing.T) {
 			data, ctx := memstore.New(), t.Context()
 			settings := oneJob(func(_ context.Context, run *rawRun) error { return run.SetResult(run.Payload) }, dispatcher.JobOptions{})
 			settings.Schedules = []schedule.Schedule{
-				{Name: "a", Job: "work", When: schedule.When{Every: time.Hour}}, {Name: "b", Job: "work", When: schedule.When{Every: time.Hour}},
+				{Name: "a", Job: "work", Every: time.Hour}, {Name: "b", Job: "work", Every: time.Hour},
 			}
 			options := dispatcher.Options{Store: data, Settings: settings}
 			leader := launch(t, options)

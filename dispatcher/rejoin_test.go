@@ -56,7 +56,7 @@ var once = dispatcher.JobOptions{Retry: task.RetryPolicy{Attempts: 1}}
 func TestAFollowerBackFromALongCutRunsWhatItIsGiven(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, settings := newFleet(t), oneJob(sleeper(time.Second), once)
-		leader := f.add(dispatcher.Options{Settings: dispatcher.Settings{Jobs: settings.Jobs}})
+		leader := f.add(dispatcher.Options{Jobs: settings.Jobs})
 		follower := f.add(dispatcher.Options{Settings: settings})
 		follower.link.Fail(errCut)
 		pass(time.Minute)

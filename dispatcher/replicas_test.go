@@ -86,7 +86,7 @@ func TestEveryKindOfCallWorksOnAFollower(t *testing.T) {
 			}
 			return run.SetResult(run.Payload)
 		}, dispatcher.JobOptions{Jitter: time.Hour})
-		f.add(dispatcher.Options{Settings: dispatcher.Settings{Jobs: settings.Jobs}})
+		f.add(dispatcher.Options{Jobs: settings.Jobs})
 		follower := f.add(dispatcher.Options{Settings: settings})
 
 		changes := must(follower.Watch(ctx, task.Filter{States: []task.State{task.Cancelled}}))(t)
@@ -193,7 +193,7 @@ func TestACutOffFollowerStopsBeforeItsTaskRunsElsewhere(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFleet(t)
 		var stoppedAt, rerunAt time.Time
-		leader := f.add(dispatcher.Options{Settings: dispatcher.Settings{Jobs: map[string]dispatcher.JobOptions{"work": {}}}})
+		leader := f.add(dispatcher.Options{Jobs: map[string]dispatcher.JobOptions{"work": {}}})
 		follower := f.add(dispatcher.Options{Settings: oneJob(func(ctx context.Context, _ *rawRun) error {
 			<-ctx.Done()
 			stoppedAt = time.Now()
@@ -241,7 +241,7 @@ func TestANeverLeadFollowerWaitsForALeader(t *testing.T) {
 		worker := f.add(dispatcher.Options{Settings: settings, NeverLead: true, MaxRunning: 2})
 		pass(time.Minute)
 		equal(t, "role", worker.Health().Role, task.Standby)
-		leader := f.add(dispatcher.Options{Settings: dispatcher.Settings{Jobs: settings.Jobs, Version: "old"}})
+		leader := f.add(dispatcher.Options{Jobs: settings.Jobs, Version: "old"})
 		worker.submitMany(5)
 		pass(time.Second / 2)
 		stats := leader.stats()
@@ -267,7 +267,7 @@ func TestABroadcastRunsOnceOnEveryReplica(t *testing.T) {
 		}
 		parent := all[1].wait(all[1].submit(task.Request{}), task.Succeeded)
 		got := map[string]string{}
-		for child, err := range all[0].All(t.Context(), task.Query{Filter: task.Filter{Parent: parent.ID}, Bodies: true}) {
+		for child, err := range all[0].All(t.Context(), task.Query{Parent: parent.ID, Bodies: true}) {
 			got[child.Step] = string(must(child, err)(t).Result)
 		}
 		equal(t, "results", got, map[string]string{all[0].Health().ID: "0", all[1].Health().ID: "1", all[2].Health().ID: "2"})

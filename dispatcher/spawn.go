@@ -125,5 +125,5 @@ func (e *Execution) Predecessors(ctx context.Context) ([]Task, error) {
 
 // EachChild yields this task's children, newest first, with their results.
 func (e *Execution) EachChild(ctx context.Context) iter.Seq2[Task, error] {
-	return e.pool.d.All(ctx, Query{Filter: Filter{Parent: e.spec.ID}, Bodies: true})
+	return e.pool.d.All(ctx, Query{Parent: e.spec.ID, Bodies: true})
 }

@@ -110,7 +110,7 @@ func TestAWorkflowGoesOnFromItsFailedStep(t *testing.T) {
 
 			target := id
 			if retried == "the step" {
-				target = must(p.List(t.Context(), task.Query{Filter: task.Filter{Parent: id, States: []task.State{task.Failed}}}))(t).Tasks[0].ID
+				target = must(p.List(t.Context(), task.Query{Parent: id, States: []task.State{task.Failed}}))(t).Tasks[0].ID
 			}
 			must(p.Retry(t.Context(), target, task.RetryOptions{}))(t)
 			equal(t, "result after retrying "+retried, string(p.wait(id, task.Succeeded).Result), `{"mail":"1 load render mail"}`)

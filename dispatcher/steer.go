@@ -47,7 +47,7 @@ func (d *Dispatcher) steer(ctx context.Context, action string, m *core.Steer) er
 
 // RunSchedule fires a schedule now, with no jitter. It moves no cursor, so the next slot is unchanged.
 func (d *Dispatcher) RunSchedule(ctx context.Context, name string, trigger task.Trigger) (task.Triggered, error) {
-	return d.trigger(ctx, "run", &core.Trigger{Schedule: name, Backfill: task.Backfill{Trigger: trigger}})
+	return d.trigger(ctx, "run", &core.Trigger{Schedule: name, Trigger: trigger})
 }
 
 // Backfill makes one task for each past slot in a range of days. Each tenant's

@@ -106,7 +106,7 @@ func (s *submission) collect(ctx context.Context, outcomes []task.Outcome, faile
 	if failed == nil {
 		clear(s.Requests)
 		clear(s.Answers)
-		*s = submission{Submit: core.Submit{Requests: s.Requests[:0], Answers: s.Answers[:0]}, minted: s.minted[:0], places: s.places[:0]}
+		*s = submission{Requests: s.Requests[:0], Answers: s.Answers[:0], minted: s.minted[:0], places: s.places[:0]}
 		submissions.Put(s)
 	}
 	return failed

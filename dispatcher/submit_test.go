@@ -120,7 +120,7 @@ func TestListPagesThroughEveryTaskNewestFirst(t *testing.T) {
 			}
 		}
 		pass(time.Second)
-		for found, err := range p.All(t.Context(), task.Query{Filter: task.Filter{Tenants: []string{"1"}}, Limit: 50, Bodies: true}) {
+		for found, err := range p.All(t.Context(), task.Query{Tenants: []string{"1"}, Limit: 50, Bodies: true}) {
 			got = append(got, string(must(found, err)(t).Payload))
 		}
 		equal(t, "payloads", got, want)
@@ -202,7 +202,7 @@ func TestHistoryLevelsOffInTheStore(t *testing.T) {
 		pass(8 * 24 * time.Hour)
 		equal(t, "records after a week", data.Len(store.Tasks)+data.Len(store.Statuses)+data.Len(store.Details), 0)
 		p.stop()
-		equal(t, "totals", launch(t, dispatcher.Options{Store: data}).stats().Totals, task.Totals{Received: 1000, Counts: task.Counts{Succeeded: 1000}})
+		equal(t, "totals", launch(t, dispatcher.Options{Store: data}).stats().Totals, task.Totals{Received: 1000, Succeeded: 1000})
 	})
 }
 
@@ -215,7 +215,7 @@ func TestSchedulesAndDelaysSurviveRestarts(t *testing.T) {
 		}, dispatcher.JobOptions{})
 		var ran runs
 		settings.Handlers["later"] = ran.counting(sleeper(0))
-		settings.Schedules = []schedule.Schedule{{Name: "hourly", Job: "work", When: schedule.When{Every: time.Hour}}}
+		settings.Schedules = []schedule.Schedule{{Name: "hourly", Job: "work", Every: time.Hour}}
 		options := dispatcher.Options{Store: memstore.New(), Settings: settings}
 		midnight := time.Now()
 		pass(10 * time.Minute)
@@ -249,7 +249,7 @@ func TestAMeteredRetryCountsAsASubmission(t *testing.T) {
 }
 
 func TestRegisteringAJobDoesNotCompileTheSchedulesAgain(t *testing.T) {
-	settings := dispatcher.Settings{Timezone: "UTC", Schedules: []schedule.Schedule{{Name: "daily", Job: "job0", When: schedule.When{Every: time.Hour}}}}
+	settings := dispatcher.Settings{Timezone: "UTC", Schedules: []schedule.Schedule{{Name: "daily", Job: "job0", Every: time.Hour}}}
 	d := must(dispatcher.New(dispatcher.Options{Store: memstore.New(), Settings: settings}))(t)
 	plan := core.ConfigOf(d).Plan
 	dispatcher.Register(d, "job0", sleeper(0), dispatcher.JobOptions{})

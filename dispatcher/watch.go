@@ -11,7 +11,7 @@ import (
 
 // Wait returns a task once it has ended, with its payload and result. It waits for as long as ctx lets it.
 func (d *Dispatcher) Wait(ctx context.Context, id ID) (Task, error) {
-	m := &await{Get: core.Get{IDs: []ID{id}}}
+	m := &await{IDs: []ID{id}}
 	if err := d.call(ctx, m, repeatable|parking); err != nil {
 		return Task{}, err
 	}

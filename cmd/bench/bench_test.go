@@ -29,7 +29,7 @@ func TestEverySystemRunsAndStoresItsTasks(t *testing.T) {
 	for _, name := range []system{weir, asynq, river} {
 		t.Run(string(name), func(t *testing.T) {
 			t.Parallel()
-			tr := trial{contender: contender{System: name, Tuned: true, Servers: 1}, Dir: t.TempDir()}
+			tr := trial{System: name, Tuned: true, Servers: 1, Dir: t.TempDir()}
 			if name == river {
 				tr.URL = testserver.NewPostgres(t).URL()
 			} else {
@@ -115,7 +115,7 @@ func TestLostOrRepeatedWorkFailsARun(t *testing.T) {
 
 func TestRatiosCompareMediansWithTheBestPeer(t *testing.T) {
 	of := func(s system, values ...float64) *entry {
-		e := &entry{contender: contender{System: s}}
+		e := &entry{System: s}
 		for _, v := range values {
 			e.results = append(e.results, result{Value: v})
 		}

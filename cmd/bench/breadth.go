@@ -133,11 +133,12 @@ func runBreadth(ctx context.Context, o options, out, progress io.Writer) error {
 	}
 	fmt.Fprintln(w, "\n"+breadthKey)
 	return errors.Join(failures, w.Flush(), writeFile(o.markdown, func(w io.Writer) error {
-		text := markdownHead(table[0]...)
+		var text strings.Builder
+		text.WriteString(markdownHead(table[0]...))
 		for _, cells := range table[1:] {
-			text += markdownLine(cells...)
+			text.WriteString(markdownLine(cells...))
 		}
-		_, err := io.WriteString(w, text+"\n"+breadthKey+"\n")
+		_, err := io.WriteString(w, text.String()+"\n"+breadthKey+"\n")
 		return err
 	}))
 }

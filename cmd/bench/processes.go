@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -114,15 +115,16 @@ func replicas(ctx context.Context, t trial) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	note := figure(float64(n)) + " tasks; by process, share run and CPU for each task:"
+	var note strings.Builder
+	note.WriteString(figure(float64(n)) + " tasks; by process, share run and CPU for each task:")
 	for i, p := range members {
 		count, err := ask[int](p, "Count")
 		if err != nil {
 			return result{}, err
 		}
-		note += fmt.Sprintf("  %d%% %s µs", 100*count/n, figure(float64(cpu[i].Microseconds())/float64(n)))
+		note.WriteString(fmt.Sprintf("  %d%% %s µs", 100*count/n, figure(float64(cpu[i].Microseconds())/float64(n))))
 	}
-	return result{Value: float64(n) / wall.Seconds(), Note: note}, members.check(most, func(n int) bool { return n%half < counts[n/half] })
+	return result{Value: float64(n) / wall.Seconds(), Note: note.String()}, members.check(most, func(n int) bool { return n%half < counts[n/half] })
 }
 
 // restart times from the kill of a process with ten running tasks until a new

@@ -25,7 +25,8 @@ func markdownHead(cells ...string) string {
 }
 
 func writeMarkdown(w io.Writer, rows []*row) error {
-	ratios := markdownHead("scenario", "what", "unit", "weir (lowest–highest)", "Asynq, defaults", "Asynq, tuned", "River, defaults", "River, tuned", "gocron", "ratio", "target", "")
+	var ratios strings.Builder
+	ratios.WriteString(markdownHead("scenario", "what", "unit", "weir (lowest–highest)", "Asynq, defaults", "Asynq, tuned", "River, defaults", "River, tuned", "gocron", "ratio", "target", ""))
 	limits := markdownHead("scenario", "what", "unit", "weir (lowest–highest)", "target", "")
 	for _, r := range rows {
 		ours := r.ours()
@@ -46,9 +47,9 @@ func writeMarkdown(w io.Writer, rows []*row) error {
 				cells[len(cells)-1] = e.text()
 			}
 		}
-		ratios += markdownLine(append(cells, ratio, target, outcome)...)
+		ratios.WriteString(markdownLine(append(cells, ratio, target, outcome)...))
 	}
-	_, err := io.WriteString(w, ratios+"\n"+limits)
+	_, err := io.WriteString(w, ratios.String()+"\n"+limits)
 	return err
 }
 

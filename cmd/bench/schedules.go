@@ -33,7 +33,7 @@ func (t trial) openScheduled(ctx context.Context, slot time.Time) (*rig, error) 
 			return err
 		}},
 		Schedules: []schedule.Schedule{{
-			Name: "daily", Job: "report", AllTenants: true, When: schedule.When{Cron: daily(slot)}, Jitter: new(time.Duration),
+			Name: "daily", Job: "report", AllTenants: true, Cron: daily(slot), Jitter: new(time.Duration),
 		}},
 	}
 	for n := range manyTenants {

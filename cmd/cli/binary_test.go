@@ -51,7 +51,7 @@ func TestYesterdaysFailuresOfFortyTenantsAreRerunWithOneCommand(t *testing.T) {
 	p.weir(rerun...).want(2, `Retry 40 tasks \(state failed, 40 tenants, slot date `+yesterday, "--yes")
 	equal(t, 90, settled().Failed)
 	p.weir(append(rerun, "--yes")...).want(0, "Retried 40 tasks")
-	equal(t, task.Totals{Received: 90, Counts: task.Counts{Succeeded: 40, Failed: 50}}, settled())
+	equal(t, task.Totals{Received: 90, Succeeded: 40, Failed: 50}, settled())
 	for _, done := range decode[[]task.Task](p.weir("tasks", "list", "--state", "succeeded", "-o", "json")) {
 		if done.Tenant >= names[40] || done.PeriodEnd.UTC().Format(time.DateTime) != yesterday+" 17:00:00" {
 			t.Errorf("reran %s for the period to %s", done.Tenant, done.PeriodEnd)

@@ -55,8 +55,8 @@ func (a *app) checkCommand() *cobra.Command {
 			if problems, ok := errors.AsType[config.Problems](err); ok {
 				v.Errors = problems
 			} else if err != nil {
-				problem := config.Problem{Message: err.Error()}
-				problem.File = a.configFile()
+				problem := config.Problem{Message: err.Error(),
+					File: a.configFile()}
 				v.Errors = append(v.Errors, problem)
 			}
 			v.OK = err == nil

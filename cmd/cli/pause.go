@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -71,11 +72,12 @@ func (a *app) resumeCommand(scope task.Scope, example string) *cobra.Command {
 // pausable is the noun of something that can be listed, paused and resumed. example is a likely name of one.
 func (a *app) pausable(scope task.Scope, short, example string, list func() *cobra.Command, verbs ...*cobra.Command) *cobra.Command {
 	verbs = append(verbs, a.pauseCommand(scope, example), a.resumeCommand(scope, example))
-	examples := list().Example
+	var examples strings.Builder
+	examples.WriteString(list().Example)
 	for _, verb := range verbs {
-		examples += "\n" + verb.Example
+		examples.WriteString("\n" + verb.Example)
 	}
-	return noun(string(scope)+"s", short, examples, list, verbs...)
+	return noun(string(scope)+"s", short, examples.String(), list, verbs...)
 }
 
 // statusWord is "paused", or else "ok".

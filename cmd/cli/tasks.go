@@ -156,7 +156,7 @@ func findTask(ctx context.Context, c *client.Client, text string) (task.ID, erro
 	if err == nil || len(text) < shortest {
 		return id, err
 	}
-	page, err := c.List(ctx, task.Query{Filter: task.Filter{Text: text}, Limit: task.MaxBatch})
+	page, err := c.List(ctx, task.Query{Text: text, Limit: task.MaxBatch})
 	found := slices.DeleteFunc(page.Tasks, func(t task.Task) bool { return !strings.Contains(t.ID.String(), strings.ToUpper(text)) })
 	switch {
 	case err != nil:

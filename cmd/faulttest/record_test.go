@@ -177,7 +177,7 @@ func TestTheJudgeSeesEachBreach(t *testing.T) {
 	at := func(second int64) time.Time { return time.Unix(second, 0) }
 	a, b := task.NewID(), task.NewID()
 	ran := func(id task.ID, job, slot string, from, to int64) *run {
-		return &run{event: event{Task: id, Job: job, Slot: slot, At: at(from)}, until: at(to)}
+		return &run{Task: id, Job: job, Slot: slot, At: at(from), until: at(to)}
 	}
 	var crowd []*run
 	for range capacities[endless] + 1 {

@@ -71,7 +71,7 @@ func runReplica(spec string) error {
 	settings := dispatcher.Settings{
 		Lanes: map[string]dispatcher.LaneOptions{}, Jobs: map[string]dispatcher.JobOptions{},
 		Handlers:  map[string]dispatcher.Handler{brief: r.handle, endless: r.handle},
-		Schedules: []schedule.Schedule{{Name: "tick", Job: brief, Tenants: []string{"a", "b", "c"}, When: schedule.When{Every: time.Second}, Overlap: schedule.OverlapAllow}},
+		Schedules: []schedule.Schedule{{Name: "tick", Job: brief, Tenants: []string{"a", "b", "c"}, Every: time.Second, Overlap: schedule.OverlapAllow}},
 	}
 	for name, capacity := range capacities {
 		settings.Lanes[name] = dispatcher.LaneOptions{Capacity: capacity}

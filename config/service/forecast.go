@@ -73,8 +73,8 @@ func CheckDepth(ctx context.Context, c *config.Config) ([]config.Problem, error)
 		}
 		warning := config.Problem{Message: fmt.Sprintf(
 			"lanes.%s: on %s the schedules alone leave %d tasks waiting, against a max_depth of %d, so %s; set max_depth to %d or more, or spread the slots",
-			lane.Name, lane.PeakAt.Format(slotLayout), lane.PeakDepth, lane.MaxDepth, outcome, lane.PeakDepth*5/4+1)}
-		warning.File = c.Path
+			lane.Name, lane.PeakAt.Format(slotLayout), lane.PeakDepth, lane.MaxDepth, outcome, lane.PeakDepth*5/4+1),
+			File: c.Path}
 		warnings = append(warnings, warning)
 	}
 	return warnings, nil

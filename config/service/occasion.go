@@ -37,7 +37,7 @@ const ownPeriod = "(period)"
 // periodsOf returns the schedules that can give a period to a task of the job.
 func periodsOf(c *config.Config, all []schedule.Schedule, job string) []schedule.Schedule {
 	if kind := c.Jobs[job].Period; kind != "" {
-		return []schedule.Schedule{{Name: ownPeriod, Job: job, Period: kind, When: schedule.When{Every: time.Second}}}
+		return []schedule.Schedule{{Name: ownPeriod, Job: job, Period: kind, Every: time.Second}}
 	}
 	return schedulesOf(c, all, job)
 }

@@ -76,7 +76,7 @@ func (s *Service) followTokens() func() []access.Token {
 		}
 		tokens := make([]access.Token, len(c.Tokens))
 		for i, t := range c.Tokens {
-			tokens[i] = access.Token{Secret: t.Token, Principal: access.Principal{Name: t.Name, Role: access.Role(t.Role), Tenant: t.Tenant}}
+			tokens[i] = access.Token{Secret: t.Token, Name: t.Name, Role: access.Role(t.Role), Tenant: t.Tenant}
 		}
 		latest.Store(&converted{c, tokens})
 		return tokens

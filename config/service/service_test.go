@@ -109,7 +109,7 @@ func TestScheduleThatLeavesTheFileStopsAndOneFromGoGoesOn(t *testing.T) {
 		return nil
 	}
 	o.Amend = func(s *dispatcher.Settings) {
-		s.Schedules = append(s.Schedules, schedule.Schedule{Name: "y", Job: "tick", When: schedule.When{Every: time.Second}})
+		s.Schedules = append(s.Schedules, schedule.Schedule{Name: "y", Job: "tick", Every: time.Second})
 	}
 	path := newFile(t, "jobs: {tick: {}}\nschedules: {x: {job: tick, every: 1s}}")
 	x, y := task.Filter{Schedule: "x"}, task.Filter{Schedule: "y", States: []task.State{task.Succeeded}}

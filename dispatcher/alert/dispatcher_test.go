@@ -213,7 +213,7 @@ func TestAMissedDeadlineNamesTheTenants(t *testing.T) {
 	live(t, func(t *testing.T, r *room, store *memstore.Store) {
 		settings := lane(1, 100)
 		settings.Schedules = []schedule.Schedule{{
-			Name: "often", Job: "report", Tenants: []string{"a", "b", "c"}, When: schedule.When{Every: 5 * minute},
+			Name: "often", Job: "report", Tenants: []string{"a", "b", "c"}, Every: 5 * minute,
 			Jitter: new(time.Duration), Deadline: minute, Payload: []byte(`{"Takes": 40000000000}`),
 		}}
 		serve(t, r, store, settings)

@@ -48,7 +48,7 @@ func TestALongShutdownRaisesNoAlert(t *testing.T) {
 	inEachOrder(t, func(t *testing.T, r *room, store *memstore.Store, stop func(service)) {
 		r.grace, r.options.OldestDue = 5*minute, minute
 		settings := lane(2, 100)
-		settings.Schedules = []schedule.Schedule{{Name: "often", Job: "report", When: schedule.When{Every: minute}}}
+		settings.Schedules = []schedule.Schedule{{Name: "often", Job: "report", Every: minute}}
 		s := serve(t, r, store, settings)
 		s.submit(t, 3, work{Takes: 4 * minute})
 		r.hears(t, second)

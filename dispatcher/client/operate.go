@@ -84,7 +84,7 @@ func (c *Client) Alerts(ctx context.Context) (wire.Alerts, error) {
 
 // Silence keeps the alerts under key from the channels. See [alert.Monitor.Silence].
 func (c *Client) Silence(ctx context.Context, key string, terms task.Terms) (alert.Silence, error) {
-	return post[alert.Silence](ctx, c, "/v1/alerts/silence", wire.NewSilence{AlertKey: wire.AlertKey{Key: key}, Terms: terms})
+	return post[alert.Silence](ctx, c, "/v1/alerts/silence", wire.NewSilence{Key: key, Terms: terms})
 }
 
 // Unsilence lifts the silence with exactly this key.

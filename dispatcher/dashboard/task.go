@@ -98,7 +98,7 @@ func (v *visit) readRelatives(data *taskData) error {
 		parent = data.Parent
 	}
 	if !parent.IsZero() {
-		found, err := v.scoped.List(v.ctx, task.Query{Filter: task.Filter{Parent: parent}, Limit: maxNodes})
+		found, err := v.scoped.List(v.ctx, task.Query{Parent: parent, Limit: maxNodes})
 		if err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (v *visit) readRelatives(data *taskData) error {
 	if len(data.After) == 0 {
 		return nil
 	}
-	found, err := v.scoped.List(v.ctx, task.Query{Filter: task.Filter{IDs: data.After}, Limit: maxPredecessors})
+	found, err := v.scoped.List(v.ctx, task.Query{IDs: data.After, Limit: maxPredecessors})
 	data.Predecessors = found.Tasks
 	return err
 }

@@ -122,7 +122,7 @@ func (v *visit) tenantPage() error {
 	if data.Observer {
 		section, data.Buttons = "Tenants", append(data.Buttons, v.pauseButton(task.ScopeTenant, name, data.Pause != nil))
 	}
-	found, err := v.list(task.Query{Filter: task.Filter{Tenants: []string{name}}, Limit: latestTasks})
+	found, err := v.list(task.Query{Tenants: []string{name}, Limit: latestTasks})
 	if data.Tasks = found.Tasks; err != nil {
 		data.TasksError = v.explain(err)
 	}

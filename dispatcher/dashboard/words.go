@@ -140,19 +140,20 @@ func reasonLabel(reason task.Reason) string { return reasonLabels[reason] }
 func describe(n int, filter url.Values) string {
 	states := strings.Join(filter["state"], ",")
 	states = strings.NewReplacer(waitingStates, "waiting", ",", " or ").Replace(states)
-	text := count(n, strings.TrimSpace(states+" task"))
+	var text strings.Builder
+	text.WriteString(count(n, strings.TrimSpace(states+" task")))
 	phrases := map[string]string{"tenant": "of tenant", "job": "of job", "lane": "in lane", "schedule": "from schedule", "q": "matching"}
 	for _, param := range wire.FilterParams() {
 		values := strings.Join(filter[param.Name], " or ")
 		switch phrase, known := phrases[param.Name]; {
 		case values == "" || param.Name == "state":
 		case known:
-			text += fmt.Sprintf(" %s %s", phrase, values)
+			text.WriteString(fmt.Sprintf(" %s %s", phrase, values))
 		default:
-			text += fmt.Sprintf(" (%s: %s)", strings.ReplaceAll(param.Name, "_", " "), values)
+			text.WriteString(fmt.Sprintf(" (%s: %s)", strings.ReplaceAll(param.Name, "_", " "), values))
 		}
 	}
-	return text
+	return text.String()
 }
 
 // with returns a copy of a query with names set to values, given in turn. An empty value takes the name away.

@@ -108,7 +108,7 @@ func settings(tb testing.TB) dispatcher.Settings {
 		Handlers: map[string]dispatcher.Handler{"report": obey, "invoice": obey, "close-month": closing},
 		Tenants:  []dispatcher.TenantOptions{{Name: "acme", MaxRunning: 2}, {Name: "globex"}, {Name: "initech"}},
 		Schedules: []schedule.Schedule{{Name: "evening", Job: "report", AllTenants: true, Deadline: 10 * time.Minute,
-			When: schedule.When{Cron: fmt.Sprintf("0 %d * * *", time.Now().UTC().Add(6*time.Hour).Hour())}}},
+			Cron: fmt.Sprintf("0 %d * * *", time.Now().UTC().Add(6*time.Hour).Hour())}},
 	}
 }
 
@@ -125,9 +125,9 @@ func newWorldOf(tb testing.TB, settings dispatcher.Settings, origin string) *wor
 		PublicURL: origin + prefix, OldestDue: time.Second, Logger: log})
 	must(tb, err)
 	tokens := []access.Token{
-		{Secret: admin, Principal: access.Principal{Name: "on-call", Role: access.Admin}},
-		{Secret: viewer, Principal: access.Principal{Role: access.Viewer}},
-		{Secret: tenant, Principal: access.Principal{Role: access.Tenant, Tenant: "acme"}},
+		{Secret: admin, Name: "on-call", Role: access.Admin},
+		{Secret: viewer, Role: access.Viewer},
+		{Secret: tenant, Role: access.Tenant, Tenant: "acme"},
 	}
 	guard, err := access.New(access.Options{Tokens: func() []access.Token { return tokens }, Prefix: prefix, Logger: log})
 	must(tb, err)

@@ -29,7 +29,7 @@ func evening(tenants int) dispatcher.Settings {
 		Lanes:    map[string]task.LaneOptions{"core": {Capacity: 4}},
 		Jobs:     map[string]task.JobOptions{"report": {Lane: "core"}},
 		Schedules: []schedule.Schedule{{
-			Name: "daily", Job: "report", AllTenants: true, When: schedule.When{At: []string{"17:00"}},
+			Name: "daily", Job: "report", AllTenants: true, At: []string{"17:00"},
 			Jitter: new(time.Duration), Deadline: 10 * time.Minute,
 		}},
 	}

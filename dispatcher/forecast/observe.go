@@ -73,7 +73,7 @@ func Observe(ctx context.Context, source Source) (*Observed, error) {
 }
 
 func inStates(states ...task.State) task.Query {
-	return task.Query{Filter: task.Filter{States: states}, Limit: task.MaxBatch}
+	return task.Query{States: states, Limit: task.MaxBatch}
 }
 
 func (o *Observed) readHistory(ctx context.Context, source Source) error {
@@ -121,7 +121,7 @@ func recordOf(t *task.Task) core.Record {
 			ID: t.ID, Job: t.Job, Tenant: t.Tenant, Lane: t.Lane, CreatedAt: core.Nanos(t.CreatedAt),
 			Weight: int32(t.Weight), Priority: t.Priority, Occasion: core.NoOccasion, Extra: core.NoExtra,
 		},
-		Status: core.Status{State: t.State, RunAt: core.Nanos(t.RunAt), Trail: core.NoTrail},
+		State: t.State, RunAt: core.Nanos(t.RunAt), Trail: core.NoTrail,
 	}
 	related := !t.Parent.IsZero() || len(t.After) > 0
 	if related || !t.ExpiresAt.IsZero() {
@@ -150,7 +150,7 @@ func (o *Observed) controls() []core.Control {
 	var controls []core.Control
 	for _, p := range o.stats.Pauses {
 		controls = append(controls, core.Control{
-			ControlKey: core.ControlKey{Kind: core.KindPause, Scope: p.Scope, Name: p.Name}, Until: core.Nanos(p.Until),
+			Kind: core.KindPause, Scope: p.Scope, Name: p.Name, Until: core.Nanos(p.Until),
 		})
 	}
 	for _, l := range o.stats.Lanes {
@@ -164,7 +164,7 @@ func (o *Observed) controls() []core.Control {
 
 func resize(lane string, capacity int, until time.Time) core.Control {
 	return core.Control{
-		ControlKey: core.ControlKey{Kind: core.KindResize, Scope: task.ScopeLane, Name: lane}, Limit: capacity, Until: core.Nanos(until),
+		Kind: core.KindResize, Scope: task.ScopeLane, Name: lane, Limit: capacity, Until: core.Nanos(until),
 	}
 }
 

@@ -128,7 +128,7 @@ func (sim *simulation) settle(ctx context.Context) error {
 		}
 		for sim.endings.next() <= sim.now {
 			e := heap.Pop(&sim.endings).(ending)
-			sim.core.Do(sim.now, &core.Finish{Report: core.Report{Ref: e.ref}, Elapsed: time.Duration(e.at - e.started)})
+			sim.core.Do(sim.now, &core.Finish{Ref: e.ref, Elapsed: time.Duration(e.at - e.started)})
 		}
 		sim.core.Step(sim.now)
 		sim.core.Take(&sim.changes)
@@ -158,7 +158,7 @@ func (sim *simulation) commit() {
 		}
 	}
 	for _, halt := range sim.changes.Halts {
-		sim.core.Do(sim.now, &core.Finish{Report: core.Report{Ref: halt.Ref}, Class: task.ClassCancelled})
+		sim.core.Do(sim.now, &core.Finish{Ref: halt.Ref, Class: task.ClassCancelled})
 	}
 }
 

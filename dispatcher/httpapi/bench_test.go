@@ -26,7 +26,7 @@ func BenchmarkSubmit(b *testing.B) {
 	s := settings()
 	s.Lanes["wide"] = dispatcher.LaneOptions{MaxTasks: 1e7, MaxBytes: 1e10}
 	d := dispatchertest.Start(b, dispatcher.Options{Logger: log, Settings: s})
-	tokens := []access.Token{{Secret: admin, Principal: access.Principal{Role: access.Admin}}}
+	tokens := []access.Token{{Secret: admin, Role: access.Admin}}
 	guard, _ := access.New(access.Options{Tokens: func() []access.Token { return tokens }, Logger: log})
 	handler, err := httpapi.New(d, httpapi.Options{Guard: guard})
 	if err != nil {

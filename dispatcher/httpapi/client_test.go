@@ -81,7 +81,7 @@ func TestClientAnswersAsTheDispatcherDoes(t *testing.T) {
 				both(d.List(ctx, task.Query{Filter: filter})), both(d.Summarize(ctx, filter, task.ByTenant, task.ByState)),
 				both(d.Stats(ctx)), both(d.Schedules(ctx)), both(d.Apply(ctx, task.Bulk{Action: task.Retry, Filter: filter, DryRun: true})),
 				both(d.Submit(ctx, task.Request{Job: "slow", ID: running})),
-				both(d.Backfill(ctx, "evening", task.Backfill{Trigger: task.Trigger{All: true}, From: "1999-12-01", To: "1999-12-03", DryRun: true})),
+				both(d.Backfill(ctx, "evening", task.Backfill{All: true, From: "1999-12-01", To: "1999-12-03", DryRun: true})),
 
 				both(d.Get(ctx, missing)), both(d.Wait(ctx, missing)), both(d.Cancel(ctx, done)), both(d.Requeue(ctx, done)),
 				both(d.Retry(ctx, done, task.RetryOptions{})), both(d.List(ctx, task.Query{Limit: 1001})),
@@ -189,7 +189,7 @@ func TestStreamOutlastsSilenceAndShowsOnlyATenantsOwn(t *testing.T) {
 func TestStreamEndsWhenItsTokenIsWithdrawn(t *testing.T) {
 	bubble(t, func(r *rig) {
 		next := r.watch(viewer, task.Filter{})
-		r.tokens.Store(&[]access.Token{{Secret: admin, Principal: access.Principal{Role: access.Admin}}})
+		r.tokens.Store(&[]access.Token{{Secret: admin, Role: access.Admin}})
 		_, err, _ := next()
 		equal(r, fmt.Sprint(err), errors.Is(err, client.ErrUnauthorized), true)
 	})

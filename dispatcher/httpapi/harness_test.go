@@ -85,7 +85,7 @@ func settings() dispatcher.Settings {
 			{Name: "acme", Params: map[string]string{"plan": "gold"}},
 			{Name: "globex", Source: "postgres://u:hunter2@db/globex"},
 		},
-		Schedules: []schedule.Schedule{{Name: "evening", Job: "echo", AllTenants: true, When: schedule.When{At: []string{"17:00"}}}},
+		Schedules: []schedule.Schedule{{Name: "evening", Job: "echo", AllTenants: true, At: []string{"17:00"}}},
 	}
 }
 
@@ -99,9 +99,9 @@ func bubble(t *testing.T, test func(*rig)) {
 		log := slog.New(slog.NewTextHandler(&r.log, nil))
 		r.d = dispatchertest.Start(t, dispatcher.Options{Store: r.store, Logger: log, Settings: settings(), Now: r.now})
 		r.tokens.Store(&[]access.Token{
-			{Secret: admin, Principal: access.Principal{Name: "on-call", Role: access.Admin}},
-			{Secret: viewer, Principal: access.Principal{Role: access.Viewer}},
-			{Secret: acme, Principal: access.Principal{Role: access.Tenant, Tenant: "acme"}},
+			{Secret: admin, Name: "on-call", Role: access.Admin},
+			{Secret: viewer, Role: access.Viewer},
+			{Secret: acme, Role: access.Tenant, Tenant: "acme"},
 		})
 		guard, err := access.New(access.Options{Tokens: func() []access.Token { return *r.tokens.Load() }, Logger: log})
 		r.must(err)

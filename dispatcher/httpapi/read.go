@@ -77,7 +77,7 @@ func (s *server) summarize(c *call, _ none) (summary wire.Summary, err error) {
 		return summary, err
 	}
 	var by []task.Dimension
-	for _, name := range strings.Fields(strings.ReplaceAll(strings.Join(c.query["by"], " "), ",", " ")) {
+	for name := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(c.query["by"], " "), ",", " ")) {
 		by = append(by, task.Dimension(strings.ToLower(name)))
 	}
 	summary.Groups, err = s.tasks.Summarize(c, filter, by...)

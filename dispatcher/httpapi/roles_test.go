@@ -173,7 +173,7 @@ func TestTenantSeesOnlyItsOwnNamesAndFigures(t *testing.T) {
 		sweep()
 
 		stats := as[task.Stats](r.do(acme, "GET /v1/stats", "").is(200).lacks(`"fail"`, `"db"`))
-		equal(r, "totals", stats.Totals, task.Totals{Received: 1, Counts: task.Counts{Ready: 1}})
+		equal(r, "totals", stats.Totals, task.Totals{Received: 1, Ready: 1})
 		l := stats.Lanes[0]
 		equal(r, "lanes, and use, depth and peak", fmt.Sprint(len(stats.Lanes), l.InUse, l.Depth, l.PeakDepth), "1 0 1 0")
 		r.do(acme, "GET /v1/tasks/summary?by=tenant", "").is(200, `"count":1`).lacks("globex")

@@ -34,11 +34,10 @@ func must(t *testing.T, err error) {
 // busy returns a dispatcher 90 s after each of some tenants submitted a task of
 // one minute, to a lane of capacity 1.
 func busy(t *testing.T, tenants int) *dispatcher.Dispatcher {
-	d := dispatchertest.Start(t, dispatcher.Options{Settings: dispatcher.Settings{
+	d := dispatchertest.Start(t, dispatcher.Options{
 		Lanes:     map[string]dispatcher.LaneOptions{"default": {Capacity: 1}},
 		Jobs:      map[string]dispatcher.JobOptions{"report": {Downstream: "db"}},
-		Schedules: []schedule.Schedule{{Name: "hourly", Job: "report", When: schedule.When{Every: time.Hour}}},
-	}})
+		Schedules: []schedule.Schedule{{Name: "hourly", Job: "report", Every: time.Hour}}})
 	job := dispatcher.Register(d, "report", func(ctx context.Context, _ *dispatcher.Run[struct{}]) error {
 		select {
 		case <-ctx.Done():

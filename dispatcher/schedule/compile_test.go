@@ -19,16 +19,16 @@ func TestTenantsAreGroupedByTimetable(t *testing.T) {
 		Timezone: "UTC", Calendars: goldenWeek(),
 		Schedules: []Schedule{
 			{Name: "evening", Job: "j", AllTenants: true, When: at("17:00", "mon-fri")},
-			{Name: "sync", Job: "j", Tenants: []string{"cn", "unlisted"}, When: When{Every: time.Hour}},
-			{Name: "sweep", Job: "j", When: When{FixedDelay: 30 * time.Second}},
+			{Name: "sync", Job: "j", Tenants: []string{"cn", "unlisted"}, Every: time.Hour},
+			{Name: "sweep", Job: "j", FixedDelay: 30 * time.Second},
 		},
 		Tenants: []Tenant{
 			{Name: "plain"},
 			{Name: "cn", Timezone: shanghai, Calendar: "cn"},
 			overriding("respelled", Override{When: at("5 PM")}),
 			overriding("late", Override{When: at("18:30")}),
-			overriding("monthly", Override{When: When{Days: []string{"last"}}}),
-			overriding("cron", Override{When: When{Cron: "0 6 * * *"}}),
+			overriding("monthly", Override{Days: []string{"last"}}),
+			overriding("cron", Override{Cron: "0 6 * * *"}),
 			overriding("off", Override{Disabled: true}),
 		},
 	}))
@@ -54,8 +54,8 @@ func TestTenantsAreGroupedByTimetable(t *testing.T) {
 func TestTenantTimeKeepsTheDaysOfACron(t *testing.T) {
 	plan := must(Compile(Input{
 		Timezone:  "UTC",
-		Schedules: []Schedule{{Name: "evening", Job: "j", AllTenants: true, When: When{Cron: "0 17 * * 5"}}},
-		Tenants:   []Tenant{overriding("late", Override{When: at("18:30")}), overriding("sunday", Override{When: When{Days: []string{"sun"}}})},
+		Schedules: []Schedule{{Name: "evening", Job: "j", AllTenants: true, Cron: "0 17 * * 5"}},
+		Tenants:   []Tenant{overriding("late", Override{When: at("18:30")}), overriding("sunday", Override{Days: []string{"sun"}})},
 	}))
 	for i, want := range []string{"01-08 18:30", "01-10 17:00"} {
 		if got := plan.Groups[i].Timetable.Next(in2027("01-04 00:00", "UTC")).Format(short); got != want {

@@ -50,18 +50,18 @@ func TestSlots(t *testing.T) {
 		zone, after string
 		want        string
 	}{
-		{"at in a gap", Schedule{When: When{At: []string{"2:30", "2:45"}}}, newYork, "03-13 02:40", "03-13 02:45, 03-14 03:00, 03-15 02:30"},
+		{"at in a gap", Schedule{At: []string{"2:30", "2:45"}}, newYork, "03-13 02:40", "03-13 02:45, 03-14 03:00, 03-15 02:30"},
 		{"at in a repeated hour", Schedule{When: at("1:30")}, newYork, "11-07 00:00", "11-07 01:30, 11-08 01:30"},
-		{"times do not cross-multiply", Schedule{When: When{At: []string{"5:30 pm, 9:05"}}}, "UTC", "01-04 00:00", "01-04 09:05, 01-04 17:30, 01-05 09:05"},
+		{"times do not cross-multiply", Schedule{At: []string{"5:30 pm, 9:05"}}, "UTC", "01-04 00:00", "01-04 09:05, 01-04 17:30, 01-05 09:05"},
 		{"weekdays", Schedule{When: at("9am", "Friday – Mon")}, "UTC", "01-04 00:00", "01-04 09:00, 01-08 09:00, 01-09 09:00, 01-10 09:00"},
 		{"dates", Schedule{When: at("9am", "15", "LAST")}, "UTC", "02-01 00:00", "02-15 09:00, 02-28 09:00, 03-15 09:00"},
-		{"every counts from the epoch", Schedule{When: When{Every: 15 * time.Minute}}, "UTC", "01-04 10:07", "01-04 10:15, 01-04 10:30"},
-		{"every on days", Schedule{When: When{Every: 12 * time.Hour, Days: []string{"tue"}}}, "UTC", "01-04 00:00", "01-05 00:00, 01-05 12:00, 01-12 00:00"},
-		{"overnight window", Schedule{When: When{Every: 2 * time.Hour, Window: "22:10-02:10", Days: []string{"fri"}}}, shanghai, "01-04 00:00", "01-08 22:10, 01-09 00:10, 01-09 02:10, 01-15 22:10"},
-		{"window to midnight", Schedule{When: When{Every: time.Hour, Window: "23:00-24:00"}}, "UTC", "01-04 00:00", "01-04 23:00, 01-05 23:00"},
+		{"every counts from the epoch", Schedule{Every: 15 * time.Minute}, "UTC", "01-04 10:07", "01-04 10:15, 01-04 10:30"},
+		{"every on days", Schedule{Every: 12 * time.Hour, Days: []string{"tue"}}, "UTC", "01-04 00:00", "01-05 00:00, 01-05 12:00, 01-12 00:00"},
+		{"overnight window", Schedule{Every: 2 * time.Hour, Window: "22:10-02:10", Days: []string{"fri"}}, shanghai, "01-04 00:00", "01-08 22:10, 01-09 00:10, 01-09 02:10, 01-15 22:10"},
+		{"window to midnight", Schedule{Every: time.Hour, Window: "23:00-24:00"}, "UTC", "01-04 00:00", "01-04 23:00, 01-05 23:00"},
 		{"bounds are inclusive", Schedule{When: at("9am"), StartAt: in2027("02-01 09:00", "UTC"), EndAt: in2027("02-02 09:00", "UTC")}, "UTC", "01-04 00:00", "02-01 09:00, 02-02 09:00, never"},
 		{"make-up day is a weekday", Schedule{When: at("9am", "mon-fri"), Calendar: "cn"}, shanghai, "09-30 00:00", "09-30 09:00, 10-08 09:00, 10-09 09:00, 10-11 09:00"},
-		{"so it is for cron", Schedule{When: When{Cron: "0 9 * * 1-5"}, Calendar: "cn"}, shanghai, "09-30 00:00", "09-30 09:00, 10-08 09:00, 10-09 09:00, 10-11 09:00"},
+		{"so it is for cron", Schedule{Cron: "0 9 * * 1-5", Calendar: "cn"}, shanghai, "09-30 00:00", "09-30 09:00, 10-08 09:00, 10-09 09:00, 10-11 09:00"},
 		{"make-up day is no Monday", Schedule{When: at("9am", "mon"), Calendar: "cn"}, shanghai, "09-21 00:00", "09-27 09:00, 10-11 09:00"},
 		{"next working day", Schedule{When: at("9am", "1", "2"), Calendar: "cn", OnHoliday: "Next"}, shanghai, "09-21 00:00", "10-08 09:00, 11-01 09:00"},
 		{"previous working day", Schedule{When: at("9am", "5"), Calendar: "cn", OnHoliday: HolidayPrevious}, shanghai, "09-21 00:00", "09-30 09:00, 11-05 09:00"},
@@ -85,7 +85,7 @@ func TestSlots(t *testing.T) {
 func TestRepeatedHourFiresOnceTwiceAndEightTimes(t *testing.T) {
 	from := in2027("11-07 00:59", newYork)
 	for expr, want := range map[string]int{"30 1 * * *": 1, "0 * * * *": 2, "*/15 * * * *": 8} {
-		if _, _, got := groupOf(Schedule{When: When{Cron: expr}}, newYork).Timetable.Between(from, from.Add(2*time.Hour), 0); got != want {
+		if _, _, got := groupOf(Schedule{Cron: expr}, newYork).Timetable.Between(from, from.Add(2*time.Hour), 0); got != want {
 			t.Errorf("%q fired %d times, want %d", expr, got, want)
 		}
 	}
@@ -93,9 +93,9 @@ func TestRepeatedHourFiresOnceTwiceAndEightTimes(t *testing.T) {
 
 func TestPeriodsTileAYearInEveryZone(t *testing.T) {
 	schedules := []Schedule{
-		{When: When{At: []string{"00:00", "01:30", "02:15", "23:30"}}},
-		{When: When{Cron: "30 */2 * * 1-5"}, Calendar: "cn", OnHoliday: HolidayNext},
-		{When: When{Every: 100 * time.Minute, Window: "22:00-02:30"}, Calendar: "cn"},
+		{At: []string{"00:00", "01:30", "02:15", "23:30"}},
+		{Cron: "30 */2 * * 1-5", Calendar: "cn", OnHoliday: HolidayNext},
+		{Every: 100 * time.Minute, Window: "22:00-02:30", Calendar: "cn"},
 		{When: at("02:30"), Period: PreviousDay, Calendar: "cn", OnHoliday: HolidayNext},
 		{When: at("00:00"), Period: PreviousDay, Calendar: "cn", OnHoliday: HolidayPrevious},
 		{When: at("9am", "tue"), Period: PreviousWeek, Calendar: "cn", OnHoliday: HolidayPrevious},
@@ -128,7 +128,7 @@ func TestPeriods(t *testing.T) {
 		moved            int
 	}{
 		{Schedule{When: at("9am", "mon-fri"), StartAt: in2027("03-15 00:00", newYork)}, "03-15 09:00", "03-12 09:00", "03-15 09:00", 0},
-		{Schedule{When: When{FixedDelay: time.Hour}}, "03-15 09:07", "03-15 08:07", "03-15 09:07", 0},
+		{Schedule{FixedDelay: time.Hour}, "03-15 09:07", "03-15 08:07", "03-15 09:07", 0},
 		{Schedule{When: at("9am"), Period: PreviousDay}, "03-15 09:00", "03-14 00:00", "03-15 00:00", 0},
 		{Schedule{When: at("9am"), Period: PreviousWeek}, "03-21 09:00", "03-08 00:00", "03-15 00:00", 0},
 		{Schedule{When: at("9am"), Period: PreviousMonth}, "03-31 09:00", "02-01 00:00", "03-01 00:00", 0},
@@ -186,7 +186,7 @@ func TestBetweenAfterDowntime(t *testing.T) {
 func TestFixedDelayKeepsToItsBounds(t *testing.T) {
 	start := in2027("02-01 00:00", "UTC")
 	end := start.Add(time.Hour)
-	table := groupOf(Schedule{When: When{FixedDelay: time.Minute}, StartAt: start, EndAt: end}, "").Timetable
+	table := groupOf(Schedule{FixedDelay: time.Minute, StartAt: start, EndAt: end}, "").Timetable
 	for ask, want := range map[time.Time]time.Time{start.Add(-time.Hour): start, end: end, end.Add(1): {}} {
 		if got := table.Allows(ask); !got.Equal(want) {
 			t.Errorf("Allows(%s) = %s, want %s", ask, got, want)

@@ -24,12 +24,12 @@ func TestWakerFollowsThePlan(t *testing.T) {
 			}
 		}
 		every := func(name string, d time.Duration) Schedule {
-			return Schedule{Name: name, Job: "j", When: When{Every: d}}
+			return Schedule{Name: name, Job: "j", Every: d}
 		}
 		ending := every("ending", time.Minute)
 		ending.EndAt = time.Now().Add(3 * time.Minute)
 
-		hour(4+3, every("a", 15*time.Minute), every("twin", 15*time.Minute), ending, Schedule{Name: "d", Job: "j", When: When{FixedDelay: time.Second}})
+		hour(4+3, every("a", 15*time.Minute), every("twin", 15*time.Minute), ending, Schedule{Name: "d", Job: "j", FixedDelay: time.Second})
 		hour(4+6, every("a", 15*time.Minute), every("b", 10*time.Minute))
 		hour(3600, every("a", time.Second))
 		hour(0)
@@ -50,7 +50,7 @@ func TestWakerWakesInBothPassesOfARepeatedHour(t *testing.T) {
 		var wakes atomic.Int64
 		w := must(NewWaker(func() { wakes.Add(1) }))
 		defer w.Close()
-		if err := w.Set(&Plan{Groups: []*Group{groupOf(Schedule{When: When{Cron: "0 * * * *"}}, newYork)}}); err != nil {
+		if err := w.Set(&Plan{Groups: []*Group{groupOf(Schedule{Cron: "0 * * * *"}, newYork)}}); err != nil {
 			t.Fatal(err)
 		}
 		time.Sleep(2 * time.Hour)

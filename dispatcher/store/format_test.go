@@ -43,7 +43,7 @@ func settings() dispatcher.Settings {
 			"work":   {Retry: dispatcher.RetryPolicy{Backoff: time.Hour, MaxBackoff: time.Hour}},
 			"queued": {Lane: "narrow"},
 		},
-		Schedules: []schedule.Schedule{{Name: "evening", Job: "work", When: schedule.When{At: []string{"17:00"}}, Jitter: new(time.Duration)}},
+		Schedules: []schedule.Schedule{{Name: "evening", Job: "work", At: []string{"17:00"}, Jitter: new(time.Duration)}},
 	}
 }
 

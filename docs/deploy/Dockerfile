@@ -1,5 +1,5 @@
 # From the top of the repository: docker build -f docs/deploy/Dockerfile -t weir .
-FROM golang:1.26-alpine AS build
+FROM golang:1.27-alpine AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

@@ -80,10 +80,10 @@ func TestFailuresSayWhy(t *testing.T) {
 }
 
 func TestResultPassesToTheNextTask(t *testing.T) {
-	d := dispatchertest.Start(t, dispatcher.Options{Settings: dispatcher.Settings{Handlers: map[string]dispatcher.Handler{
+	d := dispatchertest.Start(t, dispatcher.Options{Handlers: map[string]dispatcher.Handler{
 		"first":  handler(t, command.Options{Shell: `echo '{"n": 7}' > "$WEIR_OUTPUT"`}),
 		"second": handler(t, command.Options{Shell: `cp "$WEIR_INPUTS" "$WEIR_OUTPUT"`}),
-	}}})
+	}})
 	first, second := task.NewID(), task.NewID()
 	if _, err := d.SubmitBatch(t.Context(), []task.Request{{ID: first, Job: "first"}, {ID: second, Job: "second", After: []task.ID{first}}}); err != nil {
 		t.Fatal(err)

@@ -143,7 +143,7 @@ func TestScheduledReportIsDescribedInItsTenantsZone(t *testing.T) {
 		job := deliver.Job{Deliver: []deliver.Target{{Channel: "hook", Subject: "Until {period_end}"}}}
 		r := start(t, channels{"hook": hook.Options()}, job, deliver.Settings{}, "", "")
 		settings := r.d.Settings()
-		settings.Schedules = []schedule.Schedule{{Name: "evening", Job: "orders", AllTenants: true, Timezone: "Europe/Berlin", When: schedule.When{At: []string{"17:00"}}}}
+		settings.Schedules = []schedule.Schedule{{Name: "evening", Job: "orders", AllTenants: true, Timezone: "Europe/Berlin", At: []string{"17:00"}}}
 		r.must(r.d.Configure(t.Context(), settings))
 		time.Sleep(24 * time.Hour)
 		if got := hook.Received(); len(got) != 1 || got[0].Subject != "Until 2000-01-02T01:00:00+09:00" || !strings.Contains(got[0].Text, "2000-01-01 01:00 JST to") {
@@ -232,7 +232,7 @@ func TestLargeMailLinksOrSaysWhatALinkNeeds(t *testing.T) {
 }
 
 func TestRedirectCatchesEveryChannel(t *testing.T) {
-	job := deliver.Job{Deliver: append([]deliver.Target{{Channel: "hook"}}, byMail.Deliver...), Notify: []deliver.Notice{{Target: deliver.Target{Channel: "hook"}}}}
+	job := deliver.Job{Deliver: append([]deliver.Target{{Channel: "hook"}}, byMail.Deliver...), Notify: []deliver.Notice{{Channel: "hook"}}}
 	for to, want := range map[string]string{"qa@x.example": "qa@x.example qa@x.example qa@x.example, 0", "test": ", 3"} {
 		mail, hook, test := notifytest.NewMail(t), notifytest.NewChat(notify.Webhook), notifytest.NewChat(notify.Webhook)
 		start(t, channels{"mail": mail.Options(), "hook": hook.Options(), "test": test.Options()}, job, deliver.Settings{RedirectTo: to}, "", "a@x.example").run("0")
@@ -245,7 +245,7 @@ func TestRedirectCatchesEveryChannel(t *testing.T) {
 func TestNoticesTellTheOutcomeAndNoInternals(t *testing.T) {
 	hook, mail := notifytest.NewChat(notify.Webhook), notifytest.NewMail(t)
 	r := start(t, channels{"hook": hook.Options(), "mail": mail.Options()}, deliver.Job{Deliver: byMail.Deliver, Notify: []deliver.Notice{
-		{Target: deliver.Target{Channel: "hook"}}, {Target: deliver.Target{Channel: "mail", To: "{recipients}"}, On: []string{"Failure"}},
+		{Channel: "hook"}, {Channel: "mail", To: "{recipients}", On: []string{"Failure"}},
 	}}, deliver.Settings{}, "", "a@x.example")
 	r.run(`"fail"`)
 	r.run(`"empty"`)
@@ -293,7 +293,7 @@ func TestInstallNamesEveryMistake(t *testing.T) {
 		Channels: channels{"hook": notifytest.NewChat(notify.Webhook).Options(), "mail": notifytest.NewMail(t).Options()},
 		Jobs: map[string]deliver.Job{"j": {
 			Deliver: []deliver.Target{{Channel: "absent"}, {Channel: "mail"}, {Channel: "hook", To: "x"}, {Channel: "mail", To: "bob", Subject: "{date"}},
-			Notify:  []deliver.Notice{{Target: deliver.Target{Channel: "hook"}, On: []string{"failure", "done"}}},
+			Notify:  []deliver.Notice{{Channel: "hook", On: []string{"failure", "done"}}},
 		}},
 	})
 	for _, want := range []string{"delivery.redirect_to:", "delivery.link_expiry:", "jobs.j.deliver.0.channel:", "deliver.1.to: is needed",

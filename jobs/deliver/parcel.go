@@ -77,7 +77,7 @@ func (n Notice) hears(outcome string) bool {
 func (c *courier) pack(ended task.Task, succeeded bool, t tenant, zone *time.Location) ([]parcel, error) {
 	job := c.Jobs[ended.Job]
 	base := parcel{Task: ended.ID, Job: ended.Job, Schedule: ended.Schedule,
-		Span: report.Span{Slot: ended.Slot, PeriodStart: ended.PeriodStart, PeriodEnd: ended.PeriodEnd, Zone: zone.String()}}
+		Slot: ended.Slot, PeriodStart: ended.PeriodStart, PeriodEnd: ended.PeriodEnd, Zone: zone.String()}
 	notice, outcome := taskFailed, "failure"
 	if succeeded {
 		notice, outcome = taskSucceeded, "success"

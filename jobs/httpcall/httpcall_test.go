@@ -271,9 +271,8 @@ func TestFloodReusesConnections(t *testing.T) {
 	}
 	server.Start()
 	defer server.Close()
-	d := dispatchertest.Start(t, dispatcher.Options{Settings: dispatcher.Settings{
-		Handlers: map[string]dispatcher.Handler{"ping": handler(t, httpcall.Options{URL: task.Secret(server.URL)})},
-	}})
+	d := dispatchertest.Start(t, dispatcher.Options{
+		Handlers: map[string]dispatcher.Handler{"ping": handler(t, httpcall.Options{URL: task.Secret(server.URL)})}})
 	requests := make([]task.Request, 1000)
 	for i := range requests {
 		requests[i].Job = "ping"
@@ -294,10 +293,10 @@ func TestStepReadsItsPredecessorsResult(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	finish(t, dispatchertest.Start(t, dispatcher.Options{Settings: dispatcher.Settings{Handlers: map[string]dispatcher.Handler{
+	finish(t, dispatchertest.Start(t, dispatcher.Options{Handlers: map[string]dispatcher.Handler{
 		"flow": flow, "open": handler(t, httpcall.Options{URL: url}),
 		"close": handler(t, httpcall.Options{URL: url, Body: new(`{"order":{results.a.body.id}}`)}),
-	}}}), task.Request{Job: "flow"})
+	}}), task.Request{Job: "flow"})
 	if first, second := <-bodies, <-bodies; first != "{}" || second != `{"order":42}` {
 		t.Errorf("the steps sent %s and %s", first, second)
 	}

@@ -17,18 +17,17 @@ import (
 
 func TestWorkflowReportReadsItsTenantsSchemaAndTheStepBefore(t *testing.T) {
 	f := newFixture(t, Options{Query: "select n, @steps.load.row.total as total, @plan as plan, timestamptz '2027-01-01Z' as at from t order by n", BOM: new(false)})
-	setup, err := sqlexec.New(sqlexec.Options{Access: source.Access{Source: "main"}, Query: "drop schema if exists acme cascade; create schema acme"}, f.Set)
+	setup, err := sqlexec.New(sqlexec.Options{Source: "main", Query: "drop schema if exists acme cascade; create schema acme"}, f.Set)
 	must(t, err)
 	_, err = setup.Exec(t.Context(), source.Input{})
 	must(t, err)
-	load, err := sqlexec.New(sqlexec.Options{Access: source.Access{Source: "main"}, Query: "create table t as select generate_series(1, @n::int) as n; select sum(n) as total from acme.t"}, f.Set)
+	load, err := sqlexec.New(sqlexec.Options{Source: "main", Query: "create table t as select generate_series(1, @n::int) as n; select sum(n) as total from acme.t"}, f.Set)
 	must(t, err)
 	both, err := dispatcher.Workflow([]dispatcher.WorkflowStep{{Name: "load", Job: "load"}, {Name: "report", Job: "report", After: []string{"load"}}})
 	must(t, err)
-	d := dispatchertest.Start(t, dispatcher.Options{Settings: dispatcher.Settings{
+	d := dispatchertest.Start(t, dispatcher.Options{
 		Handlers: map[string]dispatcher.Handler{"load": load.Handle, "report": f.Handle, "both": both},
-		Tenants:  []dispatcher.TenantOptions{{Name: "acme", Schema: "acme", Timezone: "Asia/Shanghai", Params: map[string]string{"plan": "basic"}}},
-	}})
+		Tenants:  []dispatcher.TenantOptions{{Name: "acme", Schema: "acme", Timezone: "Asia/Shanghai", Params: map[string]string{"plan": "basic"}}}})
 
 	ended, err := d.Submit(t.Context(), task.Request{Job: "both", Tenant: "acme", Payload: json.RawMessage(`{"n": 2, "plan": "gold"}`)})
 	must(t, err)
@@ -48,12 +47,11 @@ func TestWorkflowReportReadsItsTenantsSchemaAndTheStepBefore(t *testing.T) {
 func flood(t *testing.T, server *testserver.Postgres, capacity, n int, query string, midway func()) {
 	f := newFixture(t, Options{Query: query})
 	must(t, f.Set.Configure(map[string]source.Options{"main": {URL: task.Secret(server.URL()), PoolSize: capacity}}, nil))
-	d := dispatchertest.Start(t, dispatcher.Options{Settings: dispatcher.Settings{
+	d := dispatchertest.Start(t, dispatcher.Options{
 		Lanes:    map[string]dispatcher.LaneOptions{task.DefaultLane: {Capacity: capacity}},
 		Jobs:     map[string]dispatcher.JobOptions{"report": {Downstream: "main", Retry: dispatcher.RetryPolicy{Attempts: 1, Backoff: 100 * time.Millisecond}}},
 		Handlers: map[string]dispatcher.Handler{"report": f.Handle},
-		Loads:    map[string]func(context.Context) (float64, error){"main": f.Set.Load("main")},
-	}})
+		Loads:    map[string]func(context.Context) (float64, error){"main": f.Set.Load("main")}})
 	defer f.Set.Close()
 	ids := make([]task.ID, n)
 	for i := range ids {

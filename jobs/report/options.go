@@ -69,7 +69,7 @@ func (o Options) Validate() error {
 // compile returns the Job that o describes, still without its databases and files.
 func (o Options) compile() (*Job, error) {
 	j := &Job{
-		script:   script{Access: o.Access},
+		Access:   o.Access,
 		sheets:   o.Sheets,
 		onEmpty:  strings.ToLower(cmp.Or(o.OnEmpty, "send")),
 		maxRows:  o.MaxRows,

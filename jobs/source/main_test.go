@@ -14,7 +14,6 @@ import (
 
 	"github.com/weir/weir/dispatcher/dispatchertest/testserver"
 	"github.com/weir/weir/dispatcher/task"
-	"github.com/weir/weir/jobs/template"
 )
 
 // pg allows 20 connections to roles that are no superusers. Its tests do not run in parallel.
@@ -77,11 +76,11 @@ func script(t *testing.T, s *Set, sql string) Script {
 	t.Helper()
 	statements, err := Parse(sql)
 	must(t, err)
-	return Script{Set: s, Access: Access{Source: "main"}, Statements: statements}
+	return Script{Set: s, Source: "main", Statements: statements}
 }
 
 func inputFor(t Tenant) Input {
-	return Input{Vars: template.Vars{Task: task.NewID(), Tenant: t.Name, Params: t.Params}, Schema: t.Schema, Source: t.Source}
+	return Input{Task: task.NewID(), Tenant: t.Name, Params: t.Params, Schema: t.Schema, Source: t.Source}
 }
 
 // run returns the rows of all statements, like "a,1 b,2".

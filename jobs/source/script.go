@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/dispatcher/task"
-	"github.com/weir/weir/jobs/template"
 )
 
 // Script is the SQL of one job.
@@ -105,7 +104,7 @@ func (s Script) Locate(i int, err error) error {
 
 func (l *layout) inputOf(tenant string) Input {
 	t := l.tenants[tenant]
-	return Input{Vars: template.Vars{Tenant: tenant}, Schema: t.Schema, Source: t.Source}
+	return Input{Tenant: tenant, Schema: t.Schema, Source: t.Source}
 }
 
 // resolve finds a task's database, and refuses the task unless it is confined to its tenant there.

@@ -137,7 +137,7 @@ func (s *Set) Table(ctx context.Context, source, query string) (columns []string
 		return nil, nil, err
 	}
 	var t table
-	script := Script{Set: s, Access: Access{Source: source}, Statements: []Statement{statement}}
+	script := Script{Set: s, Source: source, Statements: []Statement{statement}}
 	err = script.Run(ctx, Input{}, func(tx *Tx) error {
 		_, err := tx.Query(ctx, 0, &t)
 		return err

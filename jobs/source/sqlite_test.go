@@ -37,8 +37,8 @@ func TestSQLitePeriodSuitsEverySpellingOfTime(t *testing.T) {
 
 func TestSQLitePeriodSuitsTimesStoredAsNumbers(t *testing.T) {
 	start := time.Date(2027, 1, 25, 0, 0, 0, 0, time.UTC)
-	in := Input{}
-	in.Period = task.Period{Start: start, End: start.AddDate(0, 0, 1)}
+	in := Input{
+		Period: task.Period{Start: start, End: start.AddDate(0, 0, 1)}}
 	for _, stored := range []string{
 		"unixepoch(at)", "unixepoch(at) + 0.25", "unixepoch(at) * 1000", "unixepoch(at) * 1000000", "unixepoch(at) * 1000000000",
 		"julianday(at)", "strftime('%Y%m%d', at)", "strftime('%Y%m%d%H%M%S', at)",

@@ -27,7 +27,7 @@ func TestStatementsCommitTogetherOrNotAtAll(t *testing.T) {
 				t.Fatal(err)
 			}
 			exec := func(statements ...string) (string, error) {
-				job, err := sqlexec.New(sqlexec.Options{Access: source.Access{Source: "main"}, Statements: statements}, sources)
+				job, err := sqlexec.New(sqlexec.Options{Source: "main", Statements: statements}, sources)
 				if err != nil {
 					t.Fatal(err)
 				}

@@ -45,8 +45,8 @@ func run(ctx context.Context, chat notify.Options) error {
 		return err
 	}
 	d, err := dispatcher.New(dispatcher.Options{
-		Store:    memstore.New(), // a flood for show need not outlive the process
-		Settings: dispatcher.Settings{Lanes: map[string]dispatcher.LaneOptions{"core": {Capacity: 4, MaxDepth: 20}}},
+		Store: memstore.New(), // a flood for show need not outlive the process
+		Lanes: map[string]dispatcher.LaneOptions{"core": {Capacity: 4, MaxDepth: 20}},
 	})
 	if err != nil {
 		return err

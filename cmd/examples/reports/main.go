@@ -39,7 +39,7 @@ func run(ctx context.Context, dir string, now bool) error {
 		return err
 	}
 	defer store.Close()
-	d, err := dispatcher.New(dispatcher.Options{Store: store, Settings: dispatcher.Settings{
+	d, err := dispatcher.New(dispatcher.Options{Store: store,
 		Lanes: map[string]dispatcher.LaneOptions{"core": {Capacity: 2}},
 		Tenants: []dispatcher.TenantOptions{
 			{Name: "acme", Timezone: "Europe/Berlin"},
@@ -49,9 +49,8 @@ func run(ctx context.Context, dir string, now bool) error {
 			}},
 		},
 		Schedules: []schedule.Schedule{{
-			Name: "evening", Job: "report", AllTenants: true, When: schedule.When{At: []string{"17:00"}}, Period: schedule.PreviousDay,
-		}},
-	}})
+			Name: "evening", Job: "report", AllTenants: true, At: []string{"17:00"}, Period: schedule.PreviousDay,
+		}}})
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -142,9 +143,7 @@ func (g *Guard) Audit(ctx context.Context, action string, attrs ...slog.Attr) {
 
 // WriteProblem answers a request with an error.
 func WriteProblem(w http.ResponseWriter, p *wire.Problem) {
-	for name, values := range p.Headers() {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), p.Headers())
 	w.Header().Set("Content-Type", wire.ProblemType)
 	w.WriteHeader(p.Status)
 	_ = json.NewEncoder(w).Encode(p) // it fails only when the caller has gone

@@ -77,11 +77,11 @@ func TestWithNoTokensOnlyThisMachineAndItsOwnPagesMayCall(t *testing.T) {
 
 func TestOnlyAWholeTokenWithASoundRoleLogsIn(t *testing.T) {
 	tokens := []access.Token{
-		{Secret: "secret", Principal: access.Principal{Role: access.Viewer}},
-		{Secret: "", Principal: access.Principal{Role: access.Admin}},
-		{Secret: "no-tenant", Principal: access.Principal{Role: access.Tenant}},
-		{Secret: "both", Principal: access.Principal{Role: access.Admin, Tenant: "acme"}},
-		{Secret: "root", Principal: access.Principal{Role: "root"}},
+		{Secret: "secret", Role: access.Viewer},
+		{Secret: "", Role: access.Admin},
+		{Secret: "no-tenant", Role: access.Tenant},
+		{Secret: "both", Role: access.Admin, Tenant: "acme"},
+		{Secret: "root", Role: "root"},
 	}
 	g := newGuard(t, access.Options{Tokens: func() []access.Token { return tokens }})
 	expect(t, g, "200 viewer /", "GET /", "Authorization: bearer secret")
@@ -92,7 +92,7 @@ func TestOnlyAWholeTokenWithASoundRoleLogsIn(t *testing.T) {
 
 func TestCookieStandsForATokenUntilEitherEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		original := []access.Token{{Secret: "secret", Principal: access.Principal{Role: access.Admin}}}
+		original := []access.Token{{Secret: "secret", Role: access.Admin}}
 		tokens := original
 		o := access.Options{Tokens: func() []access.Token { return tokens }, Prefix: "/weir/", PublicURL: "https://app.example/weir"}
 		g, w, r := newGuard(t, o), httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/weir/login", nil)
@@ -112,7 +112,7 @@ func TestCookieStandsForATokenUntilEitherEnds(t *testing.T) {
 		expect(t, g, "200  /x", "GET /weir/x", strings.Replace(cookie, ".", ".9", 1))
 		expect(t, g, "200  /x", "GET /weir/x", cookie, "Authorization: Bearer wrong")
 
-		tokens = []access.Token{{Secret: "rotated", Principal: access.Principal{Role: access.Admin}}}
+		tokens = []access.Token{{Secret: "rotated", Role: access.Admin}}
 		expect(t, g, "200  /x", "GET /weir/x", cookie)
 		tokens = original
 		expect(t, g, "200 admin /x", "GET /weir/x", cookie)

@@ -162,7 +162,7 @@ func BenchmarkScan(b *testing.B) {
 	r := unstored(b)
 	r.backlog("job", 1_200_000, 1000)
 	search := func(text string) func() core.Command {
-		return func() core.Command { return &core.List{Query: task.Query{Filter: task.Filter{Text: text}, Limit: 100}} }
+		return func() core.Command { return &core.List{Text: text, Limit: 100} }
 	}
 	summary := func(by task.Dimension) func() core.Command {
 		return func() core.Command { return &core.Summarize{By: []task.Dimension{by}} }

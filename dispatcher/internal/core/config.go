@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/dispatcher/schedule"
@@ -49,11 +50,11 @@ type SettingError struct {
 }
 
 func (e *SettingError) Error() string {
-	where := ""
+	var where strings.Builder
 	for _, part := range e.Path {
-		where += "." + part
+		where.WriteString("." + part)
 	}
-	return where[1:] + ": " + e.Err.Error()
+	return where.String()[1:] + ": " + e.Err.Error()
 }
 
 // Unwrap returns the fault without its path.

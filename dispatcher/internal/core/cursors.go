@@ -93,7 +93,7 @@ func (c *Core) NextSlot() int64 { return c.schedules.upcoming.next() }
 func (s *schedules) cursor(name CursorName) *cursor {
 	k := s.byName[name]
 	if k == nil {
-		k = &cursor{Cursor: Cursor{CursorName: name}, index: len(s.all)}
+		k = &cursor{CursorName: name, index: len(s.all)}
 		s.byName[name], s.all = k, append(s.all, k)
 	}
 	return k

@@ -80,9 +80,8 @@ func (k *keys) expire(c *Core) {
 
 // snapshot is all that is left to say of a dropped task.
 func (k *Key) snapshot() Snapshot {
-	return Snapshot{Duplicate: true, Record: Record{
+	return Snapshot{Duplicate: true,
 		Spec: &Spec{ID: k.ID, Job: k.Job, Tenant: k.Tenant, CreatedAt: k.CreatedAt,
 			Occasion: NoOccasion, Extra: &Extra{IdempotencyKey: k.Key}},
-		Status: Status{State: k.State, Trail: NoTrail},
-	}}
+		State: k.State, Trail: NoTrail}
 }

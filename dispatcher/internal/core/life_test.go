@@ -161,7 +161,7 @@ func TestDependentsGoOnWhenHistoryIsShort(t *testing.T) {
 		r.finish(id, 0)
 		r.down(time.Minute)
 	}
-	equal(t, "totals", r.Totals(), task.Totals{Received: 3, Counts: task.Counts{Succeeded: 3}})
+	equal(t, "totals", r.Totals(), task.Totals{Received: 3, Succeeded: 3})
 	equal(t, "stored tasks", r.store.Len(store.Tasks), 0)
 }
 
@@ -244,7 +244,7 @@ func TestHistoryKeepsUpWhenEveryCommitAddsToIt(t *testing.T) {
 		r.apply(&core.Submit{Requests: r.fill(make([]task.Request, 2)), Answers: make([]core.Answer, 2)})
 		r.Step(r.now)
 		for i, s := range r.list(task.Filter{States: []task.State{task.Running}}) {
-			r.apply(&core.Finish{Report: core.Report{Ref: core.Ref{ID: s.ID, Start: 1}}, Class: task.Class(i) * task.ClassPermanent})
+			r.apply(&core.Finish{ID: s.ID, Start: 1, Class: task.Class(i) * task.ClassPermanent})
 		}
 		r.commit()
 	}

@@ -45,7 +45,7 @@ func newTask(spec *Spec, payload []byte) *Task {
 		spec Spec
 	}{spec: *spec}
 	both.spec.PayloadSize = int32(len(payload))
-	both.task.Record = Record{Spec: &both.spec, Status: Status{Trail: NoTrail}, Payload: payload}
+	both.task.Record = Record{Spec: &both.spec, Trail: NoTrail, Payload: payload}
 	return &both.task
 }
 

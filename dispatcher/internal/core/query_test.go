@@ -62,7 +62,7 @@ func TestFiltersSummariesAndSelections(t *testing.T) {
 	}
 	equal(t, "groups", groups, "[globex ready] 2 0 [Acme failed] 1 0 [globex running] 1 1 ")
 	for action, want := range map[task.Action]int{task.Cancel: 3, task.Retry: 1, task.Requeue: 1} {
-		m := &core.Select{Bulk: task.Bulk{Action: action}}
+		m := &core.Select{Action: action}
 		r.apply(m)
 		equal(t, "tasks to "+string(action), len(m.Picks), want)
 		equal(t, "tasks counted to "+string(action), m.Matched, want)

@@ -78,7 +78,7 @@ func TestRandomCommandsMatchTheModel(t *testing.T) {
 				}
 			}()
 			x.input.Plan = x.plan(schedule.Input{Schedules: []schedule.Schedule{{
-				Name: "tick", Job: "plain", Tenants: []string{"a", "c"}, When: schedule.When{Every: time.Minute}, Overlap: schedule.OverlapAllow,
+				Name: "tick", Job: "plain", Tenants: []string{"a", "c"}, Every: time.Minute, Overlap: schedule.OverlapAllow,
 			}}})
 			x.stored = model{input: &x.input}
 			x.crash()
@@ -180,7 +180,7 @@ func (x *trial) spawnSome(parent *item) {
 	for range 2 {
 		r := task.Request{ID: x.newID(), Job: pick(x, "plain", "other"), Tenant: parent.Tenant}
 		x.note("spawn %s under %s", r.ID, parent.ID)
-		m := &core.Spawn{Ref: core.Ref{ID: parent.ID, Start: parent.starts}, Requests: []task.Request{r}}
+		m := &core.Spawn{ID: parent.ID, Start: parent.starts, Requests: []task.Request{r}}
 		x.apply(m)
 		equal(x, "spawned", m.Err == nil, parent.stop != core.StopCancel && !x.model.crowded("default"))
 		if m.Err == nil {

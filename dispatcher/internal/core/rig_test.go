@@ -255,7 +255,7 @@ func (r *rig) flood(n int, request task.Request) []core.Answer {
 }
 
 func (r *rig) spawn(parent task.ID, children ...task.Request) []task.Request {
-	m := &core.Spawn{Ref: core.Ref{ID: parent, Start: r.attempt(parent).Starts}, Requests: r.fill(children)}
+	m := &core.Spawn{ID: parent, Start: r.attempt(parent).Starts, Requests: r.fill(children)}
 	r.do(m)
 	equal(r, "the spawn's error", m.Err, nil)
 	return children
@@ -300,7 +300,7 @@ func (r *rig) is(state task.State, ids ...task.ID) {
 
 // list returns the matching tasks, oldest first.
 func (r *rig) list(filter task.Filter) []core.Snapshot {
-	m := &core.List{Query: task.Query{Filter: filter, Bodies: true, Limit: 1 << 30}}
+	m := &core.List{Filter: filter, Bodies: true, Limit: 1 << 30}
 	r.apply(m)
 	slices.Reverse(m.Tasks)
 	return m.Tasks

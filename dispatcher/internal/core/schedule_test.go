@@ -66,7 +66,7 @@ func TestClockChanges(t *testing.T) {
 		{"0 * * * *", autumn, 2, []string{"07 01:00", "07 01:00"}},
 		{"*/15 * * * *", autumn, 2, slices.Repeat(quarters, 2)},
 	} {
-		r := scheduled(t, c.from, schedule.Schedule{When: schedule.When{Cron: c.cron}, Timezone: "America/New_York"})
+		r := scheduled(t, c.from, schedule.Schedule{Cron: c.cron, Timezone: "America/New_York"})
 		r.advance(time.Duration(c.hours) * time.Hour)
 		r.shows(slotOf, c.want...)
 	}
@@ -87,7 +87,7 @@ func TestSlotFiresOnceWhenTheClockStepsBack(t *testing.T) {
 }
 
 func TestJitterNeverStartsEarlyOrDrifts(t *testing.T) {
-	r := scheduled(t, noon, schedule.Schedule{When: schedule.When{Every: time.Minute}, Jitter: new(90 * time.Second), Overlap: schedule.OverlapAllow})
+	r := scheduled(t, noon, schedule.Schedule{Every: time.Minute, Jitter: new(90 * time.Second), Overlap: schedule.OverlapAllow})
 	r.advance(330 * time.Second)
 	r.restart()
 	r.advance(270 * time.Second)
@@ -127,7 +127,7 @@ func TestCatchUp(t *testing.T) {
 
 func TestFiveHundredMissedSlots(t *testing.T) {
 	for policy, want := range map[schedule.CatchUp][2]int{schedule.CatchUpOnce: {1, 0}, schedule.CatchUpAll: {100, 1}} {
-		r := scheduled(t, noon, schedule.Schedule{When: schedule.When{Every: time.Minute}, CatchUp: policy})
+		r := scheduled(t, noon, schedule.Schedule{Every: time.Minute, CatchUp: policy})
 		r.down(500 * time.Minute)
 		equal(t, "tasks and notices", [...]int{r.Totals().Received, len(r.Notices())}, want)
 		r.advance(5 * time.Minute)
@@ -154,7 +154,7 @@ func TestOverlap(t *testing.T) {
 
 func TestSlowRunsNeitherOverlapNorPileUp(t *testing.T) {
 	for _, policy := range []schedule.Overlap{schedule.OverlapQueue, schedule.OverlapSkip} {
-		r := scheduled(t, noon, schedule.Schedule{When: schedule.When{Every: time.Second}, Overlap: policy})
+		r := scheduled(t, noon, schedule.Schedule{Every: time.Second, Overlap: policy})
 		r.handler = func(core.Assignment) core.Finish {
 			if len(r.started) == 2 {
 				return core.Finish{Elapsed: 5 * time.Second, Class: task.ClassPermanent}
@@ -247,7 +247,7 @@ func TestFireIsAcceptedAsOverflowUnlessItAsksNotToBe(t *testing.T) {
 func TestFixedDelayCountsFromTheEndOfEachRun(t *testing.T) {
 	r := newRig(t, oneLane(4, task.JobOptions{}))
 	r.handler = takes(7 * time.Minute)
-	r.schedule(schedule.Schedule{When: schedule.When{FixedDelay: 5 * time.Minute}})
+	r.schedule(schedule.Schedule{FixedDelay: 5 * time.Minute})
 	r.advance(21 * time.Minute)
 	r.restart()
 	r.advance(19 * time.Minute)
@@ -256,7 +256,7 @@ func TestFixedDelayCountsFromTheEndOfEachRun(t *testing.T) {
 
 func TestFixedDelayCountsFromAnEndReportedToANewLeader(t *testing.T) {
 	r := newRig(t, oneLane(4, task.JobOptions{}))
-	r.schedule(schedule.Schedule{When: schedule.When{FixedDelay: 5 * time.Minute}})
+	r.schedule(schedule.Schedule{FixedDelay: 5 * time.Minute})
 	r.advance(7 * time.Minute)
 	r.load()
 	r.finish(r.last(), 0)
@@ -281,7 +281,7 @@ func TestRunNowMovesNoCursor(t *testing.T) {
 	unnamed := &core.Trigger{Schedule: "s"}
 	r.do(unnamed)
 	equal(t, "the refusal", unnamed.Err.Code, task.ErrInvalid)
-	r.do(&core.Trigger{Schedule: "s", Backfill: task.Backfill{Trigger: task.Trigger{Tenant: "a"}}})
+	r.do(&core.Trigger{Schedule: "s", Tenant: "a"})
 	r.advance(30 * time.Minute)
 	r.shows(slotOf, "25 12:30", "25 13:00")
 	r.shows(hoursOf, "12-12 succeeded", "12-13 running")
@@ -290,7 +290,7 @@ func TestRunNowMovesNoCursor(t *testing.T) {
 func TestBackfillRunsInOrderBesideTodaysWork(t *testing.T) {
 	r := scheduled(t, noon, schedule.Schedule{When: at("17:00")})
 	r.handler = takes(2 * time.Hour)
-	m := &core.Trigger{Schedule: "s", Backfill: task.Backfill{From: "2027-01-21", To: "2027-01-30"}}
+	m := &core.Trigger{Schedule: "s", From: "2027-01-21", To: "2027-01-30"}
 	r.do(m)
 	equal(t, "tasks made", m.Count, 4)
 	r.restart()

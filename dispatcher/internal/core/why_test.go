@@ -32,7 +32,7 @@ var whyCases = map[task.Reason]struct {
 		return nth(1)(r)
 	}},
 	task.ReasonPaused: {want: `Tenant acme has been paused since 12:00 UTC: "migration".`, setUp: func(r *rig) task.ID {
-		r.steer(core.Steer{Kind: core.KindPause, Scope: task.ScopeTenant, Name: "acme", Terms: task.Terms{Note: "migration"}})
+		r.steer(core.Steer{Kind: core.KindPause, Scope: task.ScopeTenant, Name: "acme", Note: "migration"})
 		r.advance(time.Hour)
 		return nth(1)(r)
 	}},

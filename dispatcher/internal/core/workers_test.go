@@ -36,7 +36,7 @@ func TestPinnedTaskRunsOnlyOnItsWorker(t *testing.T) {
 	r.submit(task.Request{Job: "far"}) // takes all of x's room
 	parent := r.submit(task.Request{})
 	children := r.fill([]task.Request{{Job: "far", Step: "gone"}, {Job: "far", Step: "late"}, {Job: "far", Step: "x"}})
-	r.do(&core.Spawn{Ref: core.Ref{ID: parent, Start: 1}, Requests: children, Pinned: true})
+	r.do(&core.Spawn{ID: parent, Start: 1, Requests: children, Pinned: true})
 	gone, late, busy := children[0].ID, children[1].ID, children[2].ID
 	r.finish(parent, 0)
 	equal(t, "the owner, room or not", r.get(busy).Owner, "x")

@@ -115,18 +115,18 @@ func (l *loader) loadState(key []byte) {
 	var add func()
 	switch name.byte() {
 	case tagCursor:
-		k := core.Cursor{CursorName: core.CursorName{Schedule: name.name(), Tenant: name.name()}, Fingerprint: l.uint(), Slot: l.int()}
+		k := core.Cursor{Schedule: name.name(), Tenant: name.name(), Fingerprint: l.uint(), Slot: l.int()}
 		k.PeriodEnd, k.DroppedAt = k.Slot+l.int(), l.int()
 		add = func() { l.into.Cursor(k) }
 	case tagKey:
-		held := core.Key{KeyName: core.KeyName{Job: name.name(), Tenant: name.name(), Key: name.text()},
+		held := core.Key{Job: name.name(), Tenant: name.name(), Key: name.text(),
 			ID: l.id(), CreatedAt: l.int(), State: task.State(l.byte())}
 		add = func() { l.into.Key(held) }
 	case tagControl:
-		control := core.Control{Note: l.text(), By: l.text(), Since: l.int(), Until: l.int(), Limit: int(min(l.uint(), task.MaxCapacity))}
-		control.ControlKey = core.ControlKey{
-			Kind: core.ControlKind(name.text()), Scope: task.Scope(name.text()), Name: name.text(), Lane: name.text(), Tenant: name.text(),
-		}
+		control := core.Control{Note: l.text(), By: l.text(), Since: l.int(), Until: l.int(), Limit: int(min(l.uint(), task.MaxCapacity)),
+			ControlKey: core.ControlKey{
+				Kind: core.ControlKind(name.text()), Scope: task.Scope(name.text()), Name: name.text(), Lane: name.text(), Tenant: name.text(),
+			}}
 		add = func() { l.into.Control(control) }
 	case tagMemo:
 		memo, value := name.text(), bytes.Clone(l.rest())

@@ -55,7 +55,7 @@ func filled[T any]() (value T) {
 func fullTask() core.Change {
 	r := filled[core.Record]()
 	r.Priority, r.State, r.Stop, r.PayloadSize, r.Lane = task.Low, task.Retrying, core.StopRequeue, int32(len(r.Payload)), "default"
-	return core.Change{Snapshot: core.Snapshot{Record: r}, WriteSpec: true}
+	return core.Change{Record: r, WriteSpec: true}
 }
 
 func plainTask(n byte, state task.State, after ...task.ID) core.Change {
@@ -65,7 +65,7 @@ func plainTask(n byte, state task.State, after ...task.ID) core.Change {
 		spec.Extra = &core.Extra{After: after}
 	}
 	status := core.Status{State: state, RunAt: now, Trail: core.NoTrail}
-	return core.Change{Snapshot: core.Snapshot{Record: core.Record{Spec: spec, Status: status}}, WriteSpec: true, WriteStatus: true}
+	return core.Change{Spec: spec, Status: status, WriteSpec: true, WriteStatus: true}
 }
 
 func everything() *core.Changes {

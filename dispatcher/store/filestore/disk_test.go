@@ -24,9 +24,8 @@ import (
 // serve runs a dispatcher on s, and closes s when it is stopped.
 func serve(t *testing.T, s *Store) (d *dispatcher.Dispatcher, stop func()) {
 	t.Helper()
-	d, err := dispatcher.New(dispatcher.Options{Store: s, Logger: slog.New(slog.DiscardHandler), Settings: dispatcher.Settings{
-		Handlers: map[string]dispatcher.Handler{"keep": func(context.Context, *dispatcher.Run[json.RawMessage]) error { return nil }},
-	}})
+	d, err := dispatcher.New(dispatcher.Options{Store: s, Logger: slog.New(slog.DiscardHandler),
+		Handlers: map[string]dispatcher.Handler{"keep": func(context.Context, *dispatcher.Run[json.RawMessage]) error { return nil }}})
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error, 1)

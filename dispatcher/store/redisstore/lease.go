@@ -68,7 +68,7 @@ func (s *Store) runLease(ctx context.Context, action string, claim store.Claim) 
 	}
 	term, termErr := strconv.ParseUint(reply[1], 10, 64)
 	seq, seqErr := strconv.ParseUint(reply[2], 10, 64)
-	return store.Lease{Holder: reply[0], Position: store.Position{Term: term, Seq: seq}}, errors.Join(termErr, seqErr)
+	return store.Lease{Holder: reply[0], Term: term, Seq: seq}, errors.Join(termErr, seqErr)
 }
 
 func (s *Store) describe(lease store.Lease, srv *server) store.Lease {

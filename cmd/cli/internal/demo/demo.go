@@ -59,7 +59,7 @@ func Run(ctx context.Context, out *screen.Screen, o Options) error {
 	if err != nil {
 		return fmt.Errorf("%w; name a folder that can be written with --dir", err)
 	}
-	d := &demo{Options: o, view: view{Screen: out, sample: newSample(dir, o.Tenants), gauge: newGauge()}, giveUp: giveUp}
+	d := &demo{Options: o, Screen: out, sample: newSample(dir, o.Tenants), gauge: newGauge(), giveUp: giveUp}
 	if d.chat, err = openChat(); err != nil {
 		return err
 	}

@@ -168,11 +168,12 @@ func (s *sender) compose(ctx context.Context, m notify.Message, to []*netmail.Ad
 	msg.Subject(wire.Line(m.Subject, maxSubject))
 	msg.SetMessageIDWithValue(wire.ID(m) + s.from.Address[strings.LastIndex(s.from.Address, "@"):])
 	msg.SetGenHeader("Auto-Submitted", "auto-generated")
-	body := cmp.Or(m.Text, m.Subject) + "\n"
+	var body strings.Builder
+	body.WriteString(cmp.Or(m.Text, m.Subject) + "\n")
 	for _, link := range m.Links {
-		body += "\n" + link.Label + ": " + link.URL
+		body.WriteString("\n" + link.Label + ": " + link.URL)
 	}
-	msg.SetBodyString(gomail.TypeTextPlain, body)
+	msg.SetBodyString(gomail.TypeTextPlain, body.String())
 	if f := m.File; f != nil {
 		msg.SetAttachments([]*gomail.File{{
 			Name: f.Name, ContentType: gomail.ContentType(f.ContentType), Header: textproto.MIMEHeader{},

@@ -48,7 +48,7 @@ func (h *Head) Renew(token string, at store.Position, expires time.Time) error {
 		if !h.Before(at) {
 			return store.ErrFenced
 		}
-		*h = Head{Position: store.Position{Term: at.Term}, Token: token}
+		*h = Head{Term: at.Term, Token: token}
 	}
 	h.Expires = expires
 	return nil
