@@ -3,10 +3,11 @@ package dispatcher
 import (
 	"context"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
+	"errors"
 	"fmt"
 	"time"
-
-	quickjson "github.com/segmentio/encoding/json"
 
 	"github.com/weir/weir/dispatcher/task"
 )
@@ -28,8 +29,7 @@ func Register[P any](d *Dispatcher, name string, handler func(context.Context, *
 		if len(payload) == 0 {
 			return nil
 		}
-		// A number that P leaves untyped keeps every digit.
-		if _, err := quickjson.Parse(payload, into, quickjson.UseNumber); err != nil {
+		if err := jsonv2.Unmarshal(payload, into, payloadRules); err != nil {
 			return fmt.Errorf("the payload does not fit job %s: %w", name, err)
 		}
 		return nil
@@ -46,6 +46,17 @@ func Register[P any](d *Dispatcher, name string, handler func(context.Context, *
 		},
 	})}
 }
+
+// payloadRules are encoding/json's, in one pass, and a number that the payload's type leaves untyped keeps every digit.
+var payloadRules = jsonv2.JoinOptions(json.DefaultOptionsV1(), json.ReportErrorsWithLegacySemantics(false),
+	jsonv2.WithUnmarshalers(jsonv2.UnmarshalFromFunc(func(from *jsontext.Decoder, into *any) error {
+		if from.PeekKind() != jsontext.KindNumber {
+			return errors.ErrUnsupported
+		}
+		digits, err := from.ReadValue()
+		*into = json.Number(digits)
+		return err
+	})))
 
 // Name returns the job's name.
 func (j *Job[P]) Name() string { return j.name }
