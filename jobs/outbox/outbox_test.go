@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -256,5 +258,37 @@ func TestBadRequestLeavesTheTransactionUsable(t *testing.T) {
 	}))
 	if _, err := outbox.New(outbox.Options{Table: "a; drop table b"}); err == nil {
 		t.Error("a statement was taken for a table's name")
+	}
+}
+
+// lineWriter hands over each line of a log.
+type lineWriter chan string
+
+func (w lineWriter) Write(p []byte) (int, error) {
+	select {
+	case w <- string(p):
+	default:
+	}
+	return len(p), nil
+}
+
+func TestWrongPasswordSaysWhatToDo(t *testing.T) {
+	r, server := newRig(t, dispatcher.Settings{}), testserver.NewPostgres(t)
+	r.must(os.WriteFile(filepath.Join(server.Dir(), "data", "pg_hba.conf"), []byte("host all all all scram-sha-256\n"), 0o600))
+	server.Stop()
+	r.must(server.Start())
+	db, err := pgxpool.New(t.Context(), strings.Replace(server.URL(), "@", ":sesame@", 1))
+	r.must(err)
+	defer db.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	var relay sync.WaitGroup
+	defer relay.Wait()
+	defer cancel()
+	lines := make(lineWriter, 1)
+	relay.Go(func() {
+		outbox.Relay{Outbox: r.box, DB: db, Dispatcher: r.d, Logger: slog.New(slog.NewTextHandler(lines, nil))}.Run(ctx)
+	})
+	if line := <-lines; !strings.Contains(line, `error="the user name or password for PostgreSQL`) || strings.Contains(line, "sesame") {
+		t.Errorf("it logged %s", line)
 	}
 }

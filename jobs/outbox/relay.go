@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/weir/weir/dispatcher/task"
+	"github.com/weir/weir/jobs/internal/pglogin"
 )
 
 const (
@@ -84,7 +85,7 @@ func (r Relay) Run(ctx context.Context) {
 func (r Relay) listen(ctx context.Context, worked *time.Time) error {
 	conn, err := r.connect(ctx)
 	if err != nil {
-		return err
+		return pglogin.Explain(&r.DB.Config().ConnConfig.Config, err)
 	}
 	defer conn.Close(ctx)
 	var observed time.Time

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/weir/weir/jobs/internal/pglogin"
 )
 
 const (
@@ -47,7 +49,7 @@ func (p *pool) acquire(ctx context.Context, db *postgres) (conn *pgconn.PgConn, 
 	if conn, err = pgconn.ConnectConfig(ctx, db.config); err != nil {
 		p.release(db, nil)
 	}
-	return conn, false, db.explainLogin(err)
+	return conn, false, pglogin.Explain(db.config, err)
 }
 
 // take counts one more connection as busy. It returns an idle one to db, or
