@@ -3,7 +3,10 @@ package source
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"time"
+
+	"github.com/weir/weir/dispatcher/task"
 )
 
 // Kind is the sort of value in a Cell.
@@ -35,6 +38,11 @@ type Sink interface {
 	// Row is called for each row. The cells are valid only until it returns.
 	Row(cells []Cell) error
 }
+
+// maxRowBytes bounds a row, which a driver must hold whole before a Sink can refuse it.
+const maxRowBytes = 128 << 20
+
+var errRowTooLarge = task.Permanent(fmt.Errorf("a row is larger than %d MiB; have the query give it as several", maxRowBytes>>20))
 
 const instantLayout = "2006-01-02 15:04:05.999999999-07:00"
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/weir/weir/dispatcher/task"
+	"github.com/weir/weir/jobs/internal/pglogin"
 )
 
 const (
@@ -24,8 +24,7 @@ const (
 	idleName       = "weir"
 	connectTimeout = 10 * time.Second
 	// cancelPatience is how long the server gets to confirm that a query has stopped.
-	cancelPatience  = 2 * time.Second
-	invalidPassword = "28P01"
+	cancelPatience = 2 * time.Second
 )
 
 // postgres is one PostgreSQL database.
@@ -53,21 +52,13 @@ func newPostgres(url string, poolSize int, p *pool) (*postgres, error) {
 	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
 		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: cancelPatience}
 	}
-	server := net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))
-	return &postgres{pool: p, poolSize: poolSize, url: url, server: server, config: config}, nil
+	config.MaxProtocolMessageBodyLen = maxRowBytes
+	return &postgres{pool: p, poolSize: poolSize, url: url, server: pglogin.Server(config), config: config}, nil
 }
 
 // identity includes the login and options, since either may choose the schema or the rows.
 func (db *postgres) identity() string {
 	return fmt.Sprint(db.config.User, "@", db.server, "/", db.config.Database, db.config.RuntimeParams)
-}
-
-// explainLogin picks a refused password out of the driver's list of everything that it tried.
-func (db *postgres) explainLogin(err error) error {
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == invalidPassword {
-		return fmt.Errorf("the user name or password for PostgreSQL at %s is wrong: correct it in the source's url (%w)", db.server, refusal)
-	}
-	return err
 }
 
 // connect returns a connection on which first has succeeded. The caller passes it to done.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/weir/weir/dispatcher/task"
@@ -149,6 +150,9 @@ func sqlState(err error) string {
 func (t *pgTx) classify(ctx context.Context, err error) error {
 	if _, classed := errors.AsType[*task.Failure](err); err == nil || classed {
 		return err
+	}
+	if _, tooLarge := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); tooLarge {
+		return errRowTooLarge
 	}
 	state := sqlState(err)
 	matches := func(prefix string) bool { return strings.HasPrefix(state, prefix) }

@@ -28,6 +28,10 @@ func TestErrorsAreClassedBySQLState(t *testing.T) {
 		"set transaction read write":                            task.ClassPermanent,
 		"select pg_terminate_backend(pg_backend_pid())":         task.ClassUnavailable,
 		raise("53100"): task.ClassUnavailable,
+		raise("08006"): task.ClassUnavailable,
+		raise("40001"): task.ClassError,
+		raise("55P03"): task.ClassError,
+		raise("0A000"): task.ClassPermanent,
 		raise("53400"): task.ClassPermanent,
 		raise("40P01"): task.ClassError,
 		raise("57014"): task.ClassError,
@@ -83,7 +87,7 @@ func TestServerEnforcesTheDeadline(t *testing.T) {
 	set := newSet(t, appURL(), 1)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	if got, err := run(ctx, script(t, set, "select current_setting('statement_timeout')::interval between '30s' and '59.5s'"), Input{}); got != "true" {
+	if got, err := run(ctx, script(t, set, "select current_setting('statement_timeout')::interval between '30s' and '59.5s' and current_setting('lock_timeout') = current_setting('statement_timeout')"), Input{}); got != "true" {
 		t.Errorf("statement_timeout is just inside the deadline: %q, %v", got, err)
 	}
 	ctx, cancel = context.WithTimeout(t.Context(), 300*time.Millisecond)
@@ -183,6 +187,14 @@ func TestTableGivesText(t *testing.T) {
 	columns, rows, err := newSet(t, appURL(), 1).Table(t.Context(), "main", "select 7 as id, null as zone, array['a', 'b c'] as at;")
 	if got, want := fmt.Sprintf("%q %q", columns, rows), `["id" "zone" "at"] [["7" "" "{a,\"b c\"}"]]`; got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
+
+func TestTableIsBoundedInBytes(t *testing.T) {
+	nearlyFull := table{bytes: maxTableBytes - 2*cellOverhead - 5}
+	must(t, nearlyFull.Row([]Cell{{Text, []byte("fits")}}))
+	if err := nearlyFull.Row([]Cell{{Text, []byte("no")}}); !strings.Contains(fmt.Sprint(err), "more than 512 MiB") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -124,50 +123,6 @@ func (s *Set) Load(name string) func(context.Context) (float64, error) {
 		}
 		return db.load(ctx)
 	}
-}
-
-// maxTableRows bounds what Table holds in memory.
-const maxTableRows = 1_000_000
-
-// Table runs one read-only query, such as that of a tenant list, and returns all
-// of its result as text. NULL is empty.
-func (s *Set) Table(ctx context.Context, source, query string) (columns []string, rows [][]string, err error) {
-	statement, err := ParseOne(query)
-	if err != nil {
-		return nil, nil, err
-	}
-	var t table
-	script := Script{Set: s, Source: source, Statements: []Statement{statement}}
-	err = script.Run(ctx, Input{}, func(tx *Tx) error {
-		_, err := tx.Query(ctx, 0, &t)
-		return err
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	return t.columns, t.rows, nil
-}
-
-type table struct {
-	columns []string
-	rows    [][]string
-}
-
-func (t *table) Columns(names []string) error {
-	t.columns = names
-	return nil
-}
-
-func (t *table) Row(cells []Cell) error {
-	if len(t.rows) == maxTableRows {
-		return errors.New("the query gives more than a million rows")
-	}
-	row := make([]string, len(cells))
-	for i, c := range cells {
-		row[i] = string(c.Text)
-	}
-	t.rows = append(t.rows, row)
-	return nil
 }
 
 // Close closes the idle connections, and the others as their tasks end.

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"path"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -31,12 +33,21 @@ func (f sqliteFile) transact(ctx context.Context, s session, body func(transacti
 	if s.write {
 		options = "_pragma=busy_timeout(10000)&_dqs=0&mode=rw&_pragma=foreign_keys(1)&_txlock=immediate"
 	}
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: string(f), RawQuery: options}).String())
+	// The path of a URL starts with a slash, also before a Windows drive.
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path.Join("/", filepath.ToSlash(string(f))), RawQuery: options}).String())
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	tx, err := db.BeginTx(ctx, nil)
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return classifySQLite(ctx, fmt.Errorf("open %s: %w", f, err))
+	}
+	defer conn.Close()
+	if _, err := sqlite.Limit(conn, sqlite3.SQLITE_LIMIT_LENGTH, maxRowBytes); err != nil {
+		return err
+	}
+	tx, err := conn.BeginTx(ctx, nil)
 	if err != nil {
 		return classifySQLite(ctx, fmt.Errorf("open %s: %w", f, err))
 	}
@@ -191,8 +202,10 @@ func classifySQLite(ctx context.Context, err error) error {
 	case sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_NOMEM:
 		return task.Unavailable(err)
 	case sqlite3.SQLITE_ERROR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOTADB,
-		sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG:
+		sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH:
 		return task.Permanent(err)
+	case sqlite3.SQLITE_TOOBIG:
+		return errRowTooLarge
 	}
 	return err
 }

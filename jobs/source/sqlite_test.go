@@ -74,6 +74,11 @@ func TestSQLiteReadsCannotWriteOrCreate(t *testing.T) {
 	wantError(t, missing, Input{}, task.ClassPermanent, "gone.db")
 }
 
+func TestSQLiteRefusesAHugeValue(t *testing.T) {
+	set := newSet(t, newSQLite(t, "create table t(x)"), 1)
+	wantError(t, script(t, set, "select zeroblob(129 * 1024 * 1024)"), Input{}, task.ClassPermanent, "larger than 128 MiB")
+}
+
 func TestSQLiteQueryEndsWithItsContext(t *testing.T) {
 	set := newSet(t, newSQLite(t, "create table t(x)"), 1)
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
