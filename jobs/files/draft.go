@@ -9,8 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 
 	"github.com/gofrs/flock"
+
+	"github.com/weir/weir/dispatcher/task"
 )
 
 // Reports hold tenants' data: other users of the machine get no access.
@@ -49,12 +52,24 @@ func (d *Draft) Write(p []byte) (int, error) {
 // TempDir returns a folder for other temporary files, which is emptied after a crash.
 func (d *Draft) TempDir() string { return filepath.Dir(d.file.Name()) }
 
-// Publish makes the whole file appear under ref's key, durably and at once.
+// Publish makes the whole file appear under ref's key, durably and at once. It may be called once.
 func (d *Draft) Publish(ctx context.Context, ref Ref) error {
 	if err := d.store.backend.put(ctx, ref, d.file, d.size); err != nil {
 		return fmt.Errorf("publish file %q: %w", ref.Key(), err)
 	}
 	return nil
+}
+
+// Explain makes the error of a full disk say what to do, and makes the task wait for
+// room without spending an attempt. It returns any other error as it is.
+func (s *Store) Explain(err error) error {
+	for _, full := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG} {
+		if errors.Is(err, full) {
+			return task.Unavailable(fmt.Errorf("there is no room for the file in %s (%w): free some space there, or shorten files.keep",
+				filepath.Dir(s.scratch.root), full))
+		}
+	}
+	return err
 }
 
 // Discard removes the draft. A published file stays.

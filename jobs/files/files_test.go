@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -188,6 +189,15 @@ func TestDraftOfKilledProcessIsRemovedAndLiveOneIsNot(t *testing.T) {
 	_ = child.Wait()
 	if found := left(); len(found) != 0 {
 		t.Errorf("after its death, found %q", found)
+	}
+}
+
+func TestOnlyAFullDiskIsWaitedOut(t *testing.T) {
+	s := newStore(t, Options{Dir: "files"})
+	for cause, want := range map[syscall.Errno]task.Class{syscall.ENOSPC: task.ClassUnavailable, syscall.EDQUOT: task.ClassUnavailable, syscall.EIO: task.ClassError} {
+		if err := s.Explain(&fs.PathError{Op: "write", Path: "a", Err: cause}); task.ClassOf(err) != want || !errors.Is(err, cause) {
+			t.Errorf("%v gives %v of class %v, want %v", cause, err, task.ClassOf(err), want)
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"time"
 )
 
@@ -19,7 +20,8 @@ func (l localFolder) path(key string) string {
 
 func (l localFolder) put(_ context.Context, ref Ref, draft *os.File, _ int64) error {
 	key := ref.Key()
-	if err := draft.Sync(); err != nil {
+	// Windows cannot rename a file that is open.
+	if err := errors.Join(draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(l.path(path.Dir(key)), folderMode); err != nil {
@@ -40,6 +42,9 @@ func (l localFolder) put(_ context.Context, ref Ref, draft *os.File, _ int64) er
 }
 
 func syncFolder(name string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it refuses to sync a folder
+	}
 	dir, err := os.Open(name)
 	if err != nil {
 		return err

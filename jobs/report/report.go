@@ -77,15 +77,15 @@ func (j *Job) Make(ctx context.Context, in source.Input, progress func(sheet str
 	}
 	draft, err := j.store.Create()
 	if err != nil {
-		return Result{}, err
+		return Result{}, j.store.Explain(err)
 	}
 	defer draft.Discard()
 
-	file := &limitedWriter{to: draft, limit: j.maxBytes}
+	file := &limitedWriter{to: draft, limit: j.maxBytes, stopped: ctx.Err}
 	rows, err := j.write(ctx, in, document{out: bufio.NewWriterSize(file, bufferSize), title: stem, tempDir: draft.TempDir(), bom: j.bom, named: j.named}, progress)
 	switch {
 	case err != nil:
-		return Result{}, err
+		return Result{}, j.store.Explain(err)
 	case rows == 0 && j.onEmpty == "skip":
 		return Result{Skipped: true}, nil
 	case rows == 0 && j.onEmpty == "fail":
@@ -93,7 +93,7 @@ func (j *Job) Make(ctx context.Context, in source.Input, progress func(sheet str
 	}
 	ref := files.Ref{Tenant: in.Tenant, Job: in.Job, Task: in.Task, Name: stem + "." + j.format, ContentType: formats[j.format].contentType}
 	if err := draft.Publish(ctx, ref); err != nil {
-		return Result{}, err
+		return Result{}, j.store.Explain(err)
 	}
 	return Result{File: ref.Key(), Replica: j.store.Replica(), Name: ref.CleanName(), ContentType: ref.ContentType, Rows: rows, Bytes: file.written}, nil
 }
@@ -151,9 +151,14 @@ func (s *sheetSink) Row(cells []source.Cell) error {
 type limitedWriter struct {
 	to             io.Writer
 	written, limit int64
+	// stopped ends the writing of a workbook, which goes on after its query.
+	stopped func() error
 }
 
 func (w *limitedWriter) Write(p []byte) (int, error) {
+	if err := w.stopped(); err != nil {
+		return 0, err
+	}
 	if w.written += int64(len(p)); w.written > w.limit {
 		return 0, task.Permanent(fmt.Errorf("the report is larger than %s; narrow the query or raise max_bytes", humanize.IBytes(uint64(w.limit))))
 	}

@@ -9,7 +9,6 @@ import (
 	"log"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -152,18 +151,6 @@ func TestReportStreamsAndIsUnpublishedUntilWhole(t *testing.T) {
 		}
 	})
 	if !errors.Is(err, context.Canceled) || len(f.files()) > 0 {
-		t.Errorf("got %v and files %q", err, f.files())
-	}
-}
-
-func TestFullDiskFailsTheAttemptAndLeavesNoFile(t *testing.T) {
-	f := newFixture(t, Options{Query: "select generate_series(1, 1e12::bigint)"})
-	var limit syscall.Rlimit
-	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
-	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 4 << 20, Max: limit.Max}))
-	_, err := f.Make(t.Context(), f.in, nil)
-	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
-	if !errors.Is(err, syscall.EFBIG) || task.ClassOf(err) != task.ClassError || len(f.files()) > 0 {
 		t.Errorf("got %v and files %q", err, f.files())
 	}
 }

@@ -1,9 +1,11 @@
 package report
 
 import (
+	"archive/zip"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -18,7 +20,7 @@ const (
 	sampleRows         = 1000
 	sampleBytes        = 1 << 20
 	minWidth, maxWidth = 8, 60
-	// maxWorkbookBytes bounds the cells, since a workbook is zipped in memory.
+	// maxWorkbookBytes bounds the cells, so that a sheet's XML stays under the 4 GiB of a plain zip entry.
 	maxWorkbookBytes = 512 << 20
 	// cellOverhead is what a cell counts for beside its text.
 	cellOverhead = 16
@@ -52,7 +54,10 @@ type worksheet struct {
 }
 
 func newXLSX(d document) encoder {
-	return &xlsxEncoder{document: d, book: excelize.NewFile(excelize.Options{TmpDir: d.tempDir}), styles: map[string]int{}}
+	book := excelize.NewFile(excelize.Options{TmpDir: d.tempDir})
+	// The writer that excelize offers is a buffer, which would come to hold the whole file.
+	book.SetZipWriter(func(io.Writer) excelize.ZipWriter { return zip.NewWriter(d.out) })
+	return &xlsxEncoder{document: d, book: book, styles: map[string]int{}}
 }
 
 func isSheetName(name string) bool {
@@ -94,7 +99,7 @@ func (e *xlsxEncoder) row(cells []source.Cell) error {
 		}
 		if s.stream == nil {
 			s.widths[i] = max(s.widths[i], displayWidth(shown))
-			s.sampleBytes += len(c.Text)
+			s.sampleBytes += len(c.Text) + cellOverhead
 		}
 	}
 	if e.bytes > maxWorkbookBytes {
@@ -167,7 +172,8 @@ func (e *xlsxEncoder) endSheet() error {
 	return s.stream.Flush()
 }
 
-func (e *xlsxEncoder) finish() error { return e.book.Write(e.out) }
+// finish writes through the zip writer that newXLSX set.
+func (e *xlsxEncoder) finish() error { return e.book.Write(io.Discard) }
 
 // Close removes the workbook's temporary files.
 func (e *xlsxEncoder) Close() error { return e.book.Close() }
