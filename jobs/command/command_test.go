@@ -79,6 +79,14 @@ func TestFailuresSayWhy(t *testing.T) {
 	}
 }
 
+func TestResultIsReadAsShellsWriteIt(t *testing.T) {
+	for written, want := range map[string]string{`\357\273\277[7]\r\n`: "[7]", `\377\376[\0007\000]\000`: "[7]", `\n`: ""} {
+		if got, _ := run(t, command.Options{Shell: `printf '` + written + `' > "$WEIR_OUTPUT"`}); got.Err != nil || strings.TrimSpace(string(got.Result)) != want {
+			t.Errorf("%s gives %q, %v; want %q", written, got.Result, got.Err, want)
+		}
+	}
+}
+
 func TestResultPassesToTheNextTask(t *testing.T) {
 	d := dispatchertest.Start(t, dispatcher.Options{Handlers: map[string]dispatcher.Handler{
 		"first":  handler(t, command.Options{Shell: `echo '{"n": 7}' > "$WEIR_OUTPUT"`}),

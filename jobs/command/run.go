@@ -18,6 +18,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/weir/weir/dispatcher/task"
 	"github.com/weir/weir/jobs/internal/attempt"
@@ -127,13 +131,19 @@ func readResult(path string) (json.RawMessage, error) {
 		return nil, nil
 	}
 	defer file.Close()
-	result, readErr := io.ReadAll(io.LimitReader(file, task.MaxPayload+1))
+	// PowerShell's ">" writes UTF-16, or UTF-8 with a byte-order mark.
+	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	result, readErr := io.ReadAll(io.LimitReader(text, task.MaxPayload+1))
 	switch err = cmp.Or(err, readErr); {
 	case err != nil:
 		return nil, task.Permanent(fmt.Errorf("read WEIR_OUTPUT: %w", err))
 	case len(result) > task.MaxPayload:
 		return nil, task.Permanent(errors.New("the program wrote more than 1 MiB to WEIR_OUTPUT"))
-	case len(result) > 0 && !json.Valid(result):
+	case len(bytes.TrimSpace(result)) == 0:
+		return nil, nil
+	case !utf8.Valid(result):
+		return nil, task.Permanent(errors.New("what the program wrote to WEIR_OUTPUT is not UTF-8"))
+	case !json.Valid(result):
 		return nil, task.Permanent(errors.New("what the program wrote to WEIR_OUTPUT is not JSON"))
 	}
 	return result, nil

@@ -275,6 +275,18 @@ func TestReportWithNoRecipientsFailsUntilTheParamIsMended(t *testing.T) {
 	}
 }
 
+func TestTooManyRecipientsFailOnceAndGetNothing(t *testing.T) {
+	var list strings.Builder
+	for i := range 1001 {
+		fmt.Fprintf(&list, "u%d@x.example,", i)
+	}
+	mail := notifytest.NewMail(t)
+	sent := start(t, channels{"mail": mail.Options()}, byMail, deliver.Settings{}, "", list.String()).run("0")
+	if len(sent) != 1 || sent[0].Attempt != 1 || !strings.Contains(sent[0].Error, "more than 1000 recipients") || len(mail.Received()) > 0 {
+		t.Errorf("%d tasks sent %d mails; the first says %q", len(sent), len(mail.Received()), sent[0].Error)
+	}
+}
+
 func TestPayloadCannotNameAnotherTenantsFile(t *testing.T) {
 	mail := notifytest.NewMail(t)
 	r := start(t, channels{"mail": mail.Options()}, byMail, deliver.Settings{}, "", "a@x.example")

@@ -60,12 +60,12 @@ func (r route) recipients(t Target, vars template.Vars) ([]string, error) {
 		if !seen[key] {
 			seen[key], found = true, append(found, to)
 		}
+		if len(found) > maxRecipients {
+			return nil, fmt.Errorf("to: there are more than %d recipients; send to a mailing list instead", maxRecipients)
+		}
 	}
-	switch {
-	case len(found) == 0:
+	if len(found) == 0 {
 		return nil, fmt.Errorf("to: %w in %s", errNoRecipients, t.To)
-	case len(found) > maxRecipients:
-		return nil, fmt.Errorf("to: there are %d recipients; the limit is %d", len(found), maxRecipients)
 	}
 	return found, nil
 }
