@@ -99,7 +99,7 @@ func (c *copier) copyTasks(ctx context.Context, tasks []core.Change) error {
 		if change.Payload == nil && change.PayloadSize > 0 {
 			missing, taskKeys = append(missing, change), append(taskKeys, change.ID[:])
 		} else {
-			c.encoder.Task(&change)
+			c.encoder.Task(&change.Record)
 		}
 		for _, name := range change.Details() {
 			if value := c.all.Details[name]; value != nil {
@@ -126,7 +126,7 @@ func (c *copier) copyTasks(ctx context.Context, tasks []core.Change) error {
 			change.Spec = new(*change.Spec)
 			change.Flags |= core.PayloadLost
 		}
-		c.encoder.Task(&change)
+		c.encoder.Task(&change.Record)
 	}
 	for i, value := range details {
 		if value != nil {

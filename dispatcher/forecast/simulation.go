@@ -58,7 +58,7 @@ func (s *scenario) simulation(maxTasks int, more ...core.Control) *simulation {
 	})
 	handled := slices.Collect(maps.Keys(s.config.Jobs))
 	for _, r := range s.backlog {
-		restorer.Task(r.Spec, r.Status, nil)
+		restorer.Task(r.Spec, r.Status, nil, nil)
 		sim.seen = r.Seq
 	}
 	for _, control := range slices.Concat(s.controls, more) {

@@ -62,11 +62,10 @@ type Store interface {
 // Space is a set of keys. Keys are arbitrary bytes.
 type Space uint8
 
-// The spaces. Keys in Tasks, Statuses and Details begin with a task's id, which
-// ascends with time.
+// The spaces. New keys in Tasks, Statuses and Details mostly ascend.
 const (
 	Tasks    Space = iota // what was submitted, with its payload
-	Statuses              // how far each task has come
+	Statuses              // how far tasks have come, several to a record
 	Details               // results and logs, read on demand
 	State                 // cursors, pauses, keys and totals
 	Damaged               // unreadable records, set aside

@@ -8,10 +8,12 @@ import (
 )
 
 // Changes is what one commit must store, and what may happen once it has. In
-// each map a nil value deletes. The core keeps no reference to any of it.
+// each map a nil value deletes. The core changes none of it afterwards.
 type Changes struct {
 	Tasks    []Change
-	Drops    []Drop
+	Drops    []task.ID
+	Sheets   []NewSheet
+	Spent    []*Sheet // to delete
 	Details  map[DetailKey][]byte
 	Cursors  []CursorChange
 	Keys     map[KeyName]*Key
@@ -27,16 +29,10 @@ type Changes struct {
 }
 
 // Change is a task that changed. A Spec is stored together with the payload and
-// the Status of that moment; a Status stored apart overrides it.
+// the Status of that moment; a Status on a Sheet overrides it.
 type Change struct {
 	Snapshot
-	WriteSpec, WriteStatus bool
-}
-
-// Drop is a task to delete.
-type Drop struct {
-	ID        task.ID
-	HasStatus bool
+	WriteSpec bool
 }
 
 // CursorChange is a cursor to store or delete.
@@ -74,7 +70,8 @@ func (r *Record) Details() []DetailKey {
 // pending is what has changed since Changes were last taken.
 type pending struct {
 	tasks    []*Task
-	drops    []Drop
+	drops    []task.ID
+	spent    []*Sheet
 	cursors  []*cursor
 	details  map[DetailKey][]byte
 	keys     map[KeyName]*Key
@@ -150,15 +147,18 @@ func (c *Core) Take(out *Changes) {
 	c.trim()
 	clear(out.Tasks)
 	clear(out.Starts)
-	spareStarts := out.Starts[:0]
+	clear(out.Sheets)
+	clear(out.Spent)
+	spareStarts, spareSpent := out.Starts[:0], out.Spent[:0]
 	*out = Changes{
-		Tasks: out.Tasks[:0], Drops: append(out.Drops[:0], p.drops...), Details: p.details, Keys: p.keys, Controls: p.controls,
-		Memos: p.memos, Starts: p.starts, Halts: p.halts, Totals: c.Totals(),
+		Tasks: out.Tasks[:0], Drops: append(out.Drops[:0], p.drops...), Sheets: out.Sheets[:0], Details: p.details, Keys: p.keys,
+		Controls: p.controls, Memos: p.memos, Starts: p.starts, Halts: p.halts, Totals: c.Totals(),
 	}
+	sheets := sheeter{c: c, out: out}
 	for _, t := range p.tasks {
-		change := Change{Snapshot: c.snapshot(t), WriteSpec: t.marks&specDirty != 0 || t.fitsOneRecord()}
-		if change.WriteStatus = !change.WriteSpec || t.marks&statusStored != 0; change.WriteStatus {
-			t.marks |= statusStored
+		change := Change{Snapshot: c.snapshot(t), WriteSpec: t.marks&specDirty != 0}
+		if !change.WriteSpec || t.sheet != nil {
+			sheets.add(t)
 		}
 		t.marks &^= dirty | specDirty
 		if t.State.Ended() && !t.related() {
@@ -174,16 +174,9 @@ func (c *Core) Take(out *Changes) {
 	if p.dropped {
 		out.Dropped = new(c.dropped)
 	}
+	out.Spent = p.spent
 	clear(p.tasks)
-	*p = pending{tasks: p.tasks[:0], drops: p.drops[:0], starts: spareStarts, watched: p.watched}
-}
-
-// smallTask is the most payload and keys that cost a store less to write again than a second record costs it to keep and delete.
-const smallTask = 256
-
-// fitsOneRecord reports whether a change of status is better stored by writing the whole task again.
-func (t *Task) fitsOneRecord() bool {
-	return t.marks&statusStored == 0 && t.bytes() <= smallTask && len(t.Payload) == int(t.PayloadSize)
+	*p = pending{tasks: p.tasks[:0], drops: p.drops[:0], spent: spareSpent, starts: spareStarts, watched: p.watched}
 }
 
 // TakeAll is Take for a store that must be written from nothing: out holds every
@@ -202,7 +195,7 @@ func (c *Core) TakeAll(out *Changes) {
 		}
 	}
 	for t := c.newest; t != nil; t = t.older {
-		t.marks &^= statusStored
+		t.sheet = nil
 	}
 }
 
@@ -216,7 +209,7 @@ func (m *Copy) apply(c *Core) bool {
 }
 
 func (c *Core) copyAll(out *Changes) {
-	out.Tasks, out.Drops, out.Cursors = make([]Change, 0, c.tasks.len), nil, nil
+	out.Tasks, out.Drops, out.Sheets, out.Spent, out.Cursors = make([]Change, 0, c.tasks.len), nil, nil, nil, nil
 	out.Keys, out.Controls, out.Memos, out.Dropped = nil, nil, nil, new(c.dropped)
 	for t := c.newest; t != nil; t = t.older {
 		out.Tasks = append(out.Tasks, Change{Snapshot: c.snapshot(t), WriteSpec: true})

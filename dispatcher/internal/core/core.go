@@ -32,6 +32,7 @@ type Core struct {
 	newest    *Task
 	seq       uint64
 	starts    uint64
+	sheets    uint64
 	summaries uint64
 	states    task.Tally // of the tasks in memory
 	dropped   task.Tally // of those that have left history

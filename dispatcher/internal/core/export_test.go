@@ -35,3 +35,6 @@ func (c *Core) Ledger(lane string) *Ledger {
 
 // Tenants is how many tenants have state in memory.
 func (c *Core) Tenants() int { return len(c.tenants) }
+
+// SpentSheets counts the stored sheets that no task needs.
+func (c *Core) SpentSheets() int { return len(c.pending.spent) }

@@ -111,5 +111,6 @@ func (c *Core) drop(t *Task) {
 	}
 	c.unlink(t)
 	c.forget(t)
-	c.pending.drops = append(c.pending.drops, Drop{t.ID, t.marks&statusStored != 0})
+	c.leaveSheet(t)
+	c.pending.drops = append(c.pending.drops, t.ID)
 }

@@ -312,14 +312,13 @@ func TestHistoryAndIdleTenantsLevelOff(t *testing.T) {
 		return core.Finish{Elapsed: time.Second, Result: []byte("1")}
 	}
 	for i := range 1000 {
-		// The payload is large enough to have the status stored apart.
-		r.submit(task.Request{Tenant: fmt.Sprint(i), Payload: fmt.Appendf(nil, "%300d", i)})
+		r.submit(task.Request{Tenant: fmt.Sprint(i)})
 	}
 	r.advance(200 * time.Second)
 	r.advance(2 * time.Minute)
 	equal(t, "tenants in memory", r.Tenants(), 0)
-	equal(t, "tasks, statuses and results stored",
-		[...]int{r.store.Len(store.Tasks), r.store.Len(store.Statuses), r.store.Len(store.Details)}, [...]int{100, 100, 50})
+	equal(t, "tasks and results stored", [...]int{r.store.Len(store.Tasks), r.store.Len(store.Details)}, [...]int{100, 50})
+	within(t, "sheets stored", r.store.Len(store.Statuses), 1, 100)
 	r.restart()
 	equal(t, "what is kept", r.lane().States, task.Counts{Succeeded: 50, Failed: 50})
 	equal(t, "totals", r.Totals().Counts, task.Counts{Succeeded: 950, Failed: 50})

@@ -16,6 +16,7 @@ type Task struct {
 	queue *queue // while ready, unless set aside
 	run   *run   // while running
 	links *links // nil for a task with no relatives and no expiry
+	sheet *Sheet // nil while the store has its Status with its Spec
 
 	prev, next   *Task
 	older, newer *Task
@@ -28,7 +29,6 @@ type marks uint16
 const (
 	dirty        marks = 1 << iota // listed for the next Changes
 	specDirty                      // its Spec or payload must be written
-	statusStored                   // the store has a Status apart from its Spec
 	counted                        // in its lane's depth
 	filed                          // in a history list
 	awaitsWorker                   // pinned and ready, but set aside until its worker says Hello

@@ -8,12 +8,13 @@ import (
 	"github.com/weir/weir/dispatcher/task"
 )
 
-// Restorer builds a core from stored records, given in any order but for a task
-// before its Status. A record given twice counts once.
+// Restorer builds a core from stored records, given in any order.
+// A record given twice counts once, but for a Sheet.
 type Restorer struct {
 	c        *Core
 	config   *Config
 	tasks    []*Task
+	sheets   []*Sheet
 	unread   map[task.ID]bool
 	keys     map[KeyName]*Key
 	controls map[ControlKey]Control
@@ -30,36 +31,27 @@ func NewRestorer(config *Config, now int64, sources Sources) *Restorer {
 	}}
 }
 
-// Task adds a task as it stood when its Spec was stored.
-func (r *Restorer) Task(spec *Spec, status Status, payload []byte) {
+// Task adds a task. sheet is the one that its status came from, if any.
+func (r *Restorer) Task(spec *Spec, status Status, payload []byte, sheet *Sheet) {
 	if r.c.tasks.get(spec.ID) != nil {
 		return
 	}
 	t := newTask(spec, payload)
-	t.Status = status
+	if t.Status = status; sheet != nil {
+		t.joinSheet(sheet)
+	}
 	r.c.tasks.add(t)
 	r.tasks = append(r.tasks, t)
 }
 
-// Status overrides a task's, and reports whether there is such a task.
-func (r *Restorer) Status(id task.ID, status Status) bool {
-	t := r.c.tasks.get(id)
-	if t != nil {
-		t.Status = status
-		t.marks |= statusStored
-	}
-	return t != nil
+// Sheet adds a sheet.
+func (r *Restorer) Sheet(sheet *Sheet) {
+	r.sheets = append(r.sheets, sheet)
+	r.c.sheets, r.c.seq = max(r.c.sheets, sheet.Number), max(r.c.seq, slices.Max(sheet.Tasks))
 }
 
-// Withdraw leaves out a task that cannot be read in full, since it may already
-// have run. Those that wait for it are skipped.
-func (r *Restorer) Withdraw(id task.ID) {
-	put(&r.unread, id, true)
-	if t := r.c.tasks.get(id); t != nil {
-		t.marks |= gone
-		r.c.tasks.remove(t)
-	}
-}
+// Unread names a task that is left out. Those that wait for it are skipped.
+func (r *Restorer) Unread(id task.ID) { put(&r.unread, id, true) }
 
 // Cursor adds a schedule's cursor.
 func (r *Restorer) Cursor(stored Cursor) {
@@ -88,7 +80,7 @@ func (r *Restorer) Core() *Core {
 		c.keys.add(held)
 	}
 
-	r.tasks = slices.DeleteFunc(r.tasks, func(t *Task) bool { return t.marks&gone != 0 })
+	c.pending.spent = slices.DeleteFunc(r.sheets, func(sheet *Sheet) bool { return sheet.current > 0 })
 	sortTasks(r.tasks, func(t *Task) int64 { return int64(t.Seq) })
 	var ended, parents, behind []*Task
 	for _, t := range r.tasks {
@@ -161,7 +153,7 @@ func sortTasks(tasks []*Task, by func(*Task) int64) {
 func (c *Core) restore(t *Task) {
 	j := c.job(t.Job)
 	t.job, t.lane = j, cmp.Or(c.lane(t.Lane), j.lane)
-	t.Lane, c.seq = t.lane.name, t.Seq
+	t.Lane, c.seq = t.lane.name, max(c.seq, t.Seq)
 	c.remember(t)
 	c.link(t)
 	if t.State == task.Rejected {

@@ -118,6 +118,7 @@ func (r *rig) load() {
 	r.must(err)
 	equal(r, "damaged records", len(damage), 0)
 	r.Core, r.changes = restorer.Core(), core.Changes{}
+	equal(r, "sheets left behind", r.SpentSheets(), 0)
 }
 
 // restart is a crash, and a new process that knows the old one is dead.

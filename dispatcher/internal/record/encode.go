@@ -65,13 +65,20 @@ func (e *Encoder) remove(space store.Space) {
 // Changes adds everything in changes.
 func (e *Encoder) Changes(changes *core.Changes) {
 	for i := range changes.Tasks {
-		e.Task(&changes.Tasks[i])
-	}
-	for _, drop := range changes.Drops {
-		e.key().id(drop.ID)
-		if e.remove(store.Tasks); drop.HasStatus {
-			e.remove(store.Statuses)
+		if change := &changes.Tasks[i]; change.WriteSpec {
+			e.Task(&change.Record)
 		}
+	}
+	for _, id := range changes.Drops {
+		e.key().id(id)
+		e.remove(store.Tasks)
+	}
+	for i := range changes.Sheets {
+		e.sheet(&changes.Sheets[i], changes.Tasks)
+	}
+	for _, sheet := range changes.Spent {
+		e.key().sheetKey(sheet)
+		e.remove(store.Statuses)
 	}
 	for name, value := range changes.Details {
 		e.Detail(name, value)
@@ -79,18 +86,11 @@ func (e *Encoder) Changes(changes *core.Changes) {
 	e.State(changes)
 }
 
-// Task adds one task's change.
-func (e *Encoder) Task(change *core.Change) {
-	if change.WriteSpec {
-		e.key().id(change.ID)
-		e.value().task(&change.Record)
-		e.set(store.Tasks)
-	}
-	if change.WriteStatus {
-		e.key().id(change.ID)
-		e.value().status(&change.Status, 0)
-		e.set(store.Statuses)
-	}
+// Task adds a whole task.
+func (e *Encoder) Task(r *core.Record) {
+	e.key().id(r.ID)
+	e.value().task(r)
+	e.set(store.Tasks)
 }
 
 // Detail adds a result or a chunk of log, or for nil its deletion.

@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,7 +20,7 @@ type Damage struct {
 
 // Name says which record it is.
 func (d Damage) Name() string {
-	if d.Space != store.State && len(d.Key) == len(task.ID{}) {
+	if d.Space == store.Tasks && len(d.Key) == len(task.ID{}) {
 		return "task " + task.ID(d.Key).String()
 	}
 	return fmt.Sprintf("record %.80q", d.Key)
@@ -41,20 +42,21 @@ type loader struct {
 	spec      core.Spec
 	damage    []Damage
 	seen      map[string]bool
+	sheets    map[string]bool
+	rows      map[uint64]*row // by Seq
 }
 
 // Load reads a whole store into a restorer, and returns the records that it had to leave out.
 func Load(ctx context.Context, from store.Store, into *core.Restorer) ([]Damage, error) {
-	l := &loader{into: into, occasions: map[core.Occasion]*core.Occasion{}, seen: map[string]bool{}}
+	l := &loader{into: into, occasions: map[core.Occasion]*core.Occasion{}, seen: map[string]bool{}, sheets: map[string]bool{}, rows: map[uint64]*row{}}
 	l.names = map[string]string{}
 	for _, part := range []struct {
 		space store.Space
 		read  func(key []byte)
-	}{{store.Tasks, l.loadTask}, {store.Statuses, l.loadStatus}, {store.State, l.loadState}} {
+	}{{store.Statuses, l.loadSheet}, {store.Tasks, l.loadTask}, {store.State, l.loadState}} {
 		err := from.Load(ctx, part.space, func(key, value []byte) error {
-			if l.open(key, value); l.err == nil {
-				part.read(key)
-			}
+			l.open(key, value)
+			part.read(key)
 			l.note(part.space, key, value)
 			return nil
 		})
@@ -62,19 +64,8 @@ func Load(ctx context.Context, from store.Store, into *core.Restorer) ([]Damage,
 			return nil, err
 		}
 	}
-	// A task whose status is lost may already have run, so it is set aside whole.
-	for _, d := range l.damage {
-		if d.Space != store.State && len(d.Key) == len(task.ID{}) {
-			values, err := from.Get(ctx, store.Tasks, d.Key)
-			if err != nil {
-				return nil, err
-			}
-			if into.Withdraw(task.ID(d.Key)); values[0] != nil {
-				l.err = d.Err
-				l.note(store.Tasks, d.Key, values[0])
-			}
-		}
-	}
+	// If setting aside is cut short, a sheet must still be there to say which tasks it took with it.
+	slices.SortStableFunc(l.damage, func(a, b Damage) int { return cmp.Compare(a.Space, b.Space) })
 	return l.damage, nil
 }
 
@@ -88,26 +79,24 @@ func (l *loader) note(space store.Space, key, value []byte) {
 	}
 }
 
-func (l *loader) taskID(key []byte) (id task.ID) {
-	if copy(id[:], key); len(key) != len(id) {
-		l.fail()
-	}
-	return id
-}
-
 func (l *loader) loadTask(key []byte) {
-	status, payload := l.task(&l.spec, l.occasions)
-	if l.spec.ID = l.taskID(key); l.err == nil {
-		// A copy lets the rest of the value, and the page that it came in, be freed.
-		l.into.Task(&l.spec, status, bytes.Clone(payload))
-	}
-}
-
-func (l *loader) loadStatus(key []byte) {
-	status, id := l.status(0), l.taskID(key)
-	if l.err == nil && !l.into.Status(id, status) {
+	if len(key) != len(task.ID{}) {
 		l.fail()
+		return
 	}
+	status, payload := l.task(&l.spec, l.occasions)
+	l.spec.ID = task.ID(key)
+	var sheet *core.Sheet
+	if last := l.rows[l.spec.Seq]; last != nil && l.err == nil {
+		// A task whose status is lost may already have run, so it is set aside whole.
+		status, sheet, l.err = last.status, last.sheet, last.err
+	}
+	if l.err != nil {
+		l.into.Unread(l.spec.ID)
+		return
+	}
+	// A copy lets the rest of the value, and the page that it came in, be freed.
+	l.into.Task(&l.spec, status, bytes.Clone(payload), sheet)
 }
 
 func (l *loader) loadState(key []byte) {

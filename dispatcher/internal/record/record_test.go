@@ -65,7 +65,17 @@ func plainTask(n byte, state task.State, after ...task.ID) core.Change {
 		spec.Extra = &core.Extra{After: after}
 	}
 	status := core.Status{State: state, RunAt: now, Trail: core.NoTrail}
-	return core.Change{Spec: spec, Status: status, WriteSpec: true, WriteStatus: true}
+	return core.Change{Spec: spec, Status: status, WriteSpec: true}
+}
+
+// onSheet puts the statuses of all the tasks on one sheet.
+func onSheet(number uint64, changes *core.Changes) *core.Changes {
+	sheet := core.NewSheet{Sheet: &core.Sheet{Number: number}}
+	for i, change := range changes.Tasks {
+		sheet.Tasks, sheet.Rows[i] = append(sheet.Tasks, change.Seq), int32(i)
+	}
+	changes.Sheets = []core.NewSheet{sheet}
+	return changes
 }
 
 func everything() *core.Changes {
@@ -122,8 +132,8 @@ func TestEveryFieldSurvivesTheStore(t *testing.T) {
 		ops := encode(want)
 		if later := &want.Tasks[0]; statusApart {
 			later.Attempt++
-			later.WriteSpec, later.WriteStatus = false, true
-			ops = append(ops, encode(&core.Changes{Tasks: want.Tasks[:1]})...)
+			later.WriteSpec = false
+			ops = append(ops, encode(onSheet(1, &core.Changes{Tasks: want.Tasks}))...)
 		}
 		got, damage := load(t, stored(ops...))
 		same(t, "damage", damage, nil)
@@ -137,9 +147,10 @@ func TestEveryFieldSurvivesTheStore(t *testing.T) {
 }
 
 func TestDeletionsLeaveNothing(t *testing.T) {
-	changes := everything()
+	changes := onSheet(1, everything())
 	s := stored(encode(changes)...)
-	changes.Drops = []core.Drop{{ID: changes.Tasks[0].ID}, {ID: changes.Tasks[1].ID, HasStatus: true}}
+	changes.Drops = []task.ID{changes.Tasks[0].ID, changes.Tasks[1].ID}
+	changes.Sheets, changes.Spent = nil, []*core.Sheet{changes.Sheets[0].Sheet}
 	changes.Tasks, changes.Dropped, changes.Memos["memo"], changes.Cursors[0].Delete = nil, nil, nil, true
 	for name := range changes.Keys {
 		changes.Keys[name] = nil
@@ -181,15 +192,15 @@ func TestDamagedRecordIsSetAsideAndTheRestLoad(t *testing.T) {
 		"a later format": func(op store.Op) []byte { return sealed(op.Key, append([]byte{version + 1}, op.Value[1:]...)) },
 	}
 	for name, harm := range harms {
-		for _, op := range encode(everything()) {
-			s := stored(encode(everything())...)
+		for _, op := range encode(onSheet(1, everything())) {
+			s := stored(encode(onSheet(1, everything()))...)
 			op.Value = harm(op)
 			s.Put(op)
 			got, damage := load(t, s)
-			if len(damage) == 0 || !bytes.Equal(damage[0].Key, op.Key) {
+			if len(damage) == 0 || !bytes.Equal(damage[len(damage)-1].Key, op.Key) {
 				t.Fatalf("%s in %q: got damage %v", name, op.Key, damage)
 			}
-			same(t, "tasks loaded", len(got.Tasks), map[bool]int{true: 2, false: 1}[op.Space == store.State])
+			same(t, "tasks loaded", len(got.Tasks), map[store.Space]int{store.State: 2, store.Tasks: 1, store.Statuses: 0}[op.Space])
 			for _, d := range damage {
 				s.Put(d.SetAside()...)
 			}
@@ -203,19 +214,32 @@ func TestDamagedRecordIsSetAsideAndTheRestLoad(t *testing.T) {
 }
 
 func TestDependentOfAnUnreadableTaskIsSkipped(t *testing.T) {
-	for _, space := range []store.Space{store.Tasks, store.Statuses} {
-		first := plainTask(1, task.Ready)
-		s := stored(encode(&core.Changes{Tasks: []core.Change{first, plainTask(2, task.Blocked, first.ID)}})...)
-		s.Put(store.Op{Space: space, Key: first.ID[:], Value: []byte("junk")})
+	first := plainTask(1, task.Ready)
+	ops := encode(onSheet(1, &core.Changes{Tasks: []core.Change{first}}))
+	for _, op := range ops {
+		s := stored(append(encode(&core.Changes{Tasks: []core.Change{plainTask(2, task.Blocked, first.ID)}}), ops...)...)
+		op.Value = []byte("junk")
+		s.Put(op)
 		got, damage := load(t, s)
 		same(t, "the damage", damage[0].Name(), "task "+first.ID.String())
 		same(t, "the dependent", got.Tasks[0].State, task.Skipped)
 	}
 }
 
+func TestDamagedSheetTakesOnlyTheTasksThatItIsTheLastFor(t *testing.T) {
+	ops := encode(onSheet(255, &core.Changes{Tasks: []core.Change{plainTask(2, task.Running), plainTask(1, task.Running)}}))
+	ops[2].Value = []byte("junk")
+	later := plainTask(1, task.Failed)
+	later.WriteSpec, later.FinishedAt = false, now
+	got, damage := load(t, stored(append(ops, encode(onSheet(256, &core.Changes{Tasks: []core.Change{later}}))...)...))
+	same(t, "what is set aside, in order", []string{damage[0].Name(), string(damage[1].Key)}, []string{"task " + task.ID{2}.String(), string(ops[2].Key)})
+	same(t, "how many load", len(got.Tasks), 1)
+	same(t, "the one that loads", got.Tasks[0].Record, later.Record)
+}
+
 // FuzzLoad seals what it is given, so that the checksum hides no fault of the decoder.
 func FuzzLoad(f *testing.F) {
-	good := encode(everything())
+	good := encode(onSheet(1, everything()))
 	for _, op := range good {
 		f.Add(uint8(op.Space), op.Key, op.Value[:len(op.Value)-sumBytes])
 	}

@@ -19,20 +19,16 @@ func Benchmark(b *testing.B, open func(b *testing.B) store.Store) {
 			w.commit()
 		}
 	})
-	// A task is five ops: two when it arrives, one when it ends, and two deletes
-	// when it leaves the history.
+	// A task is a set when it arrives and a delete when it leaves the history.
 	for _, tasks := range []uint64{32, 400} {
 		b.Run(fmt.Sprintf("Commit%dTasks", tasks), func(b *testing.B) {
 			const history = 10_000
 			w := newWorkload(b, open)
-			w.fill(history, store.Tasks, store.Statuses)
+			w.fill(history)
 			for b.Loop() {
 				for range tasks {
 					w.add(store.Tasks, w.next, w.payload)
-					w.add(store.Statuses, w.next, w.payload[:30])
-					w.add(store.Statuses, w.next-tasks, w.payload[:40])
 					w.add(store.Tasks, w.next-history, nil)
-					w.add(store.Statuses, w.next-history, nil)
 					w.next++
 				}
 				w.commit()
@@ -42,7 +38,7 @@ func Benchmark(b *testing.B, open func(b *testing.B) store.Store) {
 	}
 	b.Run("LoadMillion", func(b *testing.B) {
 		w := newWorkload(b, open)
-		w.fill(1_000_000, store.Tasks)
+		w.fill(1_000_000)
 		for b.Loop() {
 			var n uint64
 			err := w.store.Load(b.Context(), store.Tasks, func(_, _ []byte) error { n++; return nil })
@@ -86,11 +82,9 @@ func (w *workload) commit() {
 	w.batch.Ops, w.keys = w.batch.Ops[:0], w.keys[:0]
 }
 
-func (w *workload) fill(tasks uint64, spaces ...store.Space) {
+func (w *workload) fill(tasks uint64) {
 	for w.next < tasks {
-		for _, space := range spaces {
-			w.add(space, w.next, w.payload)
-		}
+		w.add(store.Tasks, w.next, w.payload)
 		if w.next++; w.next%2000 == 0 {
 			w.commit()
 		}
