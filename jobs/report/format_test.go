@@ -40,6 +40,7 @@ var values = []struct{ sql, text, csv, json, xlsx string }{
 	{sql: "date '1899-01-01'", text: "1899-01-01"},
 	{sql: "'infinity'::timestamptz", text: "infinity"},
 	{sql: "timestamp '2027-01-25 23:59:59.25'", text: "2027-01-25 23:59:59.25", json: `"2027-01-25T23:59:59.25"`, xlsx: "#2027-01-25 23:59:59"},
+	{sql: "timestamp '2027-01-31 23:59:59.999999'", text: "2027-01-31 23:59:59.999999", json: `"2027-01-31T23:59:59.999999"`, xlsx: "#2027-01-31 23:59:59"},
 	{sql: "timestamptz '2027-01-26 01:00Z'", text: "2027-01-25 20:00:00-05", json: `"2027-01-25T20:00:00-05:00"`, xlsx: "#2027-01-25 20:00:00"},
 	{sql: "time '17:00'", text: "17:00:00"},
 	{sql: "interval '1 day 2 hours'", text: "1 day 02:00:00"},

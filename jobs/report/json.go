@@ -1,7 +1,7 @@
 package report
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 
 	"github.com/weir/weir/dispatcher/task"
@@ -36,26 +36,24 @@ func (e *jsonEncoder) startSheet(sheet Sheet, columns []string) error {
 }
 
 func jsonKey(name string) string {
-	quoted, _ := json.Marshal(name) // a string cannot fail
+	quoted, _ := jsontext.AppendQuote(nil, name) // what is not UTF-8 becomes U+FFFD
 	return string(quoted) + ":"
 }
 
 func (e *jsonEncoder) row(cells []source.Cell) error {
+	line := e.out.AvailableBuffer()
 	if e.rows++; e.rows > 1 {
-		_ = e.print(",")
+		line = append(line, ',')
 	}
-	_ = e.print("\n{")
+	line = append(line, "\n{"...)
 	for i, c := range cells {
-		value, err := c.MarshalJSON()
-		if err != nil {
-			return err
-		}
 		if i > 0 {
-			_ = e.print(",")
+			line = append(line, ',')
 		}
-		_ = e.print(e.keys[i], string(value))
+		line = c.AppendJSON(append(line, e.keys[i]...))
 	}
-	return e.print("}")
+	_, err := e.out.Write(append(line, '}'))
+	return err
 }
 
 func (e *jsonEncoder) endSheet() error { return e.print("\n]") }

@@ -156,11 +156,9 @@ func (j *Job) compileSheet(i int) error {
 
 // splitExtension returns the format that a file name ends in, if any, and the rest of it.
 func splitExtension(name string) (format, stem string) {
-	if dot := strings.LastIndexByte(name, '.'); dot >= 0 {
-		format = strings.ToLower(name[dot+1:])
-		if _, ok := formats[format]; ok {
-			return format, name[:dot]
-		}
+	stem, extension, _ := strings.CutLast(name, ".")
+	if format = strings.ToLower(extension); formats[format].start != nil {
+		return format, stem
 	}
 	return "", name
 }

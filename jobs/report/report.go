@@ -106,12 +106,7 @@ func (j *Job) write(ctx context.Context, in source.Input, doc document, progress
 	sink := &sheetSink{encoder: enc, maxRows: j.maxRows, progress: progress}
 	err := j.Run(ctx, in, func(tx *source.Tx) error {
 		for i, sheet := range j.sheets {
-			sink.sheet = sheet
-			_, err := tx.Query(ctx, i, sink)
-			if err == nil {
-				err = enc.endSheet()
-			}
-			if err != nil && j.named {
+			if err := sink.fill(ctx, tx, i, sheet); err != nil && j.named {
 				return fmt.Errorf("sheet %q: %w", sheet.Name, err)
 			} else if err != nil {
 				return err
@@ -132,11 +127,27 @@ func (j *Job) write(ctx context.Context, in source.Input, doc document, progress
 type sheetSink struct {
 	encoder       encoder
 	sheet         Sheet
+	columns       int
 	rows, maxRows int64
 	progress      func(string, int64)
 }
 
-func (s *sheetSink) Columns(names []string) error { return s.encoder.startSheet(s.sheet, names) }
+// fill writes one sheet from the transaction's statement i.
+func (s *sheetSink) fill(ctx context.Context, tx *source.Tx, i int, sheet Sheet) error {
+	s.sheet = sheet
+	if _, err := tx.Query(ctx, i, s); err != nil {
+		return err
+	}
+	if s.columns == 0 {
+		return task.Permanent(errors.New("the query gives no columns; a report needs a SELECT, and a job of type sql runs other statements"))
+	}
+	return s.encoder.endSheet()
+}
+
+func (s *sheetSink) Columns(names []string) error {
+	s.columns = len(names)
+	return s.encoder.startSheet(s.sheet, names)
+}
 
 func (s *sheetSink) Row(cells []source.Cell) error {
 	if s.rows++; s.maxRows > 0 && s.rows > s.maxRows {

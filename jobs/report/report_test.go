@@ -117,6 +117,7 @@ func TestFailedReportLeavesNoFile(t *testing.T) {
 		"more than 1,000 rows":  {Query: endless, MaxRows: 1000},
 		"larger than 98 KiB":    {Query: endless, MaxBytes: 100_000, Format: "json"},
 		"larger than 100 B":     {Query: "select 1", MaxBytes: 100, Format: "xlsx"},
+		"gives no columns":      {Query: "select from pg_class", Format: "xlsx"},
 		"gave no rows":          {Query: "select 1 where false", OnEmpty: "Fail"},
 		"{plan} is neither":     {Query: "select 1", Filename: "{plan}"},
 		`two columns are`:       {Query: "select 1, 2", Format: "json"},

@@ -94,6 +94,9 @@ func excelNumber(c source.Cell) (value float64, format string, ok bool) {
 // excelDays returns t's wall clock as Excel counts it: in days since 1899-12-30.
 func excelDays(t time.Time) float64 {
 	const unixEpoch, secondsPerDay = 25569, 24 * 60 * 60
+	if hour, minute, second := t.Clock(); hour == 23 && minute == 59 && second == 59 {
+		t = t.Truncate(time.Second) // Excel would round the end of a day up to the next
+	}
 	_, offset := t.Zone()
 	return unixEpoch + (float64(t.Unix()+int64(offset))+float64(t.Nanosecond())/1e9)/secondsPerDay
 }

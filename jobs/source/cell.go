@@ -2,7 +2,7 @@ package source
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"time"
 
@@ -67,24 +67,28 @@ func (c Cell) IsFinite() bool {
 	return c.Kind == Number && !bytes.ContainsAny(c.Text, "NI")
 }
 
-// MarshalJSON gives a number with all its digits, and a time in RFC 3339.
-func (c Cell) MarshalJSON() ([]byte, error) {
+// MarshalJSON returns what AppendJSON adds.
+func (c Cell) MarshalJSON() ([]byte, error) { return c.AppendJSON(nil), nil }
+
+// AppendJSON gives a number with all its digits, and a time in RFC 3339.
+func (c Cell) AppendJSON(to []byte) []byte {
 	switch {
 	case c.Kind == Null:
-		return []byte("null"), nil
+		return append(to, "null"...)
 	case c.Kind == Bool || c.Kind == JSON || c.IsFinite():
-		return c.Text, nil
+		return append(to, c.Text...)
 	case c.Kind == DateTime:
 		if t, ok := c.Time(); ok {
-			return json.Marshal(t.Format("2006-01-02T15:04:05.999999999"))
+			return t.AppendFormat(to, `"2006-01-02T15:04:05.999999999"`)
 		}
 	case c.Kind == Instant:
 		if t, ok := c.Time(); ok {
 			if _, offset := t.Zone(); offset%60 != 0 {
 				t = t.UTC() // RFC 3339 has no seconds in an offset, as old local times do
 			}
-			return json.Marshal(t.Format(time.RFC3339Nano))
+			return t.AppendFormat(to, `"`+time.RFC3339Nano+`"`)
 		}
 	}
-	return json.Marshal(string(c.Text))
+	to, _ = jsontext.AppendQuote(to, c.Text) // what is not UTF-8 becomes U+FFFD
+	return to
 }

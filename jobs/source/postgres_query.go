@@ -41,23 +41,39 @@ var (
 
 func pgPlaceholder(i int) string { return " $" + strconv.Itoa(i+1) }
 
-func (t *pgTx) prepare(ctx context.Context, s Statement) error {
+// pgTypes returns the type of each of the statement's names, or 0 for the server to infer it.
+func (s Statement) pgTypes() []uint32 {
 	oids := make([]uint32, len(s.names))
 	for i, name := range s.names {
 		oids[i] = oidOfKind[ownNames[name]]
 	}
-	_, err := t.conn.Prepare(ctx, "", s.render(pgPlaceholder), oids)
+	return oids
+}
+
+func (t *pgTx) prepare(ctx context.Context, s Statement) error {
+	_, err := t.conn.Prepare(ctx, "", s.render(pgPlaceholder), s.pgTypes())
 	return t.classify(ctx, err)
 }
 
 func (t *pgTx) query(ctx context.Context, s Statement, args []Cell, sink Sink) (int64, error) {
-	values, oids := make([][]byte, len(args)), make([]uint32, len(args))
+	sql, oids := s.render(pgPlaceholder), s.pgTypes()
+	if slices.ContainsFunc(args, isList) {
+		// Only the server knows whether a list is wanted as JSON or as an array.
+		described, err := t.conn.Prepare(ctx, "", sql, oids)
+		if err != nil {
+			return 0, t.classify(ctx, err)
+		}
+		oids = described.ParamOIDs
+	}
+	values := make([][]byte, len(args))
 	for i, arg := range args {
-		values[i], oids[i] = pgText(arg), oidOfKind[arg.Kind]
+		if values[i] = arg.Text; isList(arg) && !takesJSON(oids[i]) {
+			values[i] = pgArray(arg.Text)
+		}
 	}
 	queryCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	reader := t.conn.ExecParams(queryCtx, s.render(pgPlaceholder), values, oids, nil, nil)
+	reader := t.conn.ExecParams(queryCtx, sql, values, oids, nil, nil)
 	if err := stream(reader, sink); err != nil {
 		// Close reads all the rows that remain, unless the query is stopped.
 		t.cancelled = true
@@ -105,20 +121,21 @@ func stream(reader *pgconn.ResultReader, sink Sink) error {
 
 var arrayEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
-// pgText returns an argument's text. A list of plain values becomes an array, for "= any(@ids)".
-func pgText(arg Cell) []byte {
+func isList(arg Cell) bool { return arg.Kind == JSON && arg.Text[0] == '[' }
+
+func takesJSON(oid uint32) bool {
+	return kindOfOID[oid] == JSON || oid == pgtype.TextOID || oid == pgtype.VarcharOID
+}
+
+// pgArray spells a JSON list as an array, for "= any(@ids)".
+func pgArray(text []byte) []byte {
 	var list []json.RawMessage
-	if arg.Kind != JSON || json.Unmarshal(arg.Text, &list) != nil {
-		return arg.Text
-	}
+	_ = json.Unmarshal(text, &list) // it is a valid list
 	items := make([]string, len(list))
 	for i, raw := range list {
-		switch item := cellOfJSON(raw); item.Kind {
-		case JSON:
-			return arg.Text
-		case Null:
+		if item := cellOfJSON(raw); item.Kind == Null {
 			items[i] = "NULL"
-		default:
+		} else {
 			items[i] = `"` + arrayEscaper.Replace(string(item.Text)) + `"`
 		}
 	}
@@ -153,6 +170,9 @@ func (t *pgTx) classify(ctx context.Context, err error) error {
 	}
 	if _, tooLarge := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); tooLarge {
 		return errRowTooLarge
+	}
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Hint != "" {
+		err = fmt.Errorf("%w. %s", err, refusal.Hint)
 	}
 	state := sqlState(err)
 	matches := func(prefix string) bool { return strings.HasPrefix(state, prefix) }

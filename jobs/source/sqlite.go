@@ -10,7 +10,9 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"modernc.org/sqlite"
@@ -63,12 +65,29 @@ type sqliteTx struct {
 	session session
 }
 
+var bracketedName = regexp.MustCompile(`\[[^]]*]`)
+
+// checkSQLitePlaceholders refuses SQLite's own, since it would give a "?" the value of the first @name.
+func (s Statement) checkSQLitePlaceholders() error {
+	marks := string(bracketedName.ReplaceAll(s.marks, nil))
+	if at := strings.IndexAny(marks, "?:$"); at >= 0 {
+		return task.Permanent(errUnnamed(fmt.Sprintf("a placeholder that starts with %q", marks[at:at+1])))
+	}
+	return nil
+}
+
 func (t sqliteTx) prepare(ctx context.Context, s Statement) error {
+	if err := s.checkSQLitePlaceholders(); err != nil {
+		return err
+	}
 	_, err := t.tx.ExecContext(ctx, "explain "+s.render(func(int) string { return " null " }))
 	return classifySQLite(ctx, err)
 }
 
 func (t sqliteTx) query(ctx context.Context, s Statement, args []Cell, sink Sink) (int64, error) {
+	if err := s.checkSQLitePlaceholders(); err != nil {
+		return 0, err
+	}
 	values := make([]any, len(args))
 	for i, arg := range args {
 		values[i] = sqliteValue(arg)
@@ -161,8 +180,9 @@ func (s *cellScanner) Scan(value any) error {
 	case []byte:
 		*s.cell = Cell{Text, hex.AppendEncode(append(text, `\x`...), v)}
 	case time.Time:
-		if s.declared == "DATE" && v.Equal(v.Truncate(24*time.Hour)) {
-			*s.cell = Cell{Date, v.UTC().AppendFormat(text, time.DateOnly)}
+		// Go's drivers store a date as its midnight, with the writer's offset.
+		if year, month, day := v.Date(); s.declared == "DATE" && v.Equal(time.Date(year, month, day, 0, 0, 0, 0, v.Location())) {
+			*s.cell = Cell{Date, v.AppendFormat(text, time.DateOnly)}
 		} else {
 			*s.cell = Cell{Instant, v.In(s.zone).AppendFormat(text, instantLayout)}
 		}

@@ -74,6 +74,24 @@ func TestSQLiteReadsCannotWriteOrCreate(t *testing.T) {
 	wantError(t, missing, Input{}, task.ClassPermanent, "gone.db")
 }
 
+func TestSQLiteDateKeepsItsDay(t *testing.T) {
+	set := newSet(t, newSQLite(t, `create table t(day date);
+		insert into t values ('2027-01-25'), ('2027-01-25T00:00:00+02:00'), ('2027-01-25 00:00:00 -0800 PST')`), 1)
+	wantRows(t, script(t, set, "select day from t"), Input{Zone: time.FixedZone("EST", -5*3600)}, "2027-01-25 2027-01-25 2027-01-25")
+}
+
+func TestSQLiteRefusesItsOwnPlaceholders(t *testing.T) {
+	set := newSet(t, newSQLite(t, `create table t("paid?"); insert into t values (1)`), 1)
+	for _, placeholder := range []string{"?", ":id", "$id"} {
+		s := script(t, set, "select "+placeholder+", @task_id")
+		wantError(t, s, Input{}, task.ClassPermanent, "go by name")
+		if s.Check(t.Context(), "") == nil {
+			t.Errorf("%s passes the check", placeholder)
+		}
+	}
+	wantRows(t, script(t, set, "select [paid?], '?' from t -- :x"), Input{}, "1,?")
+}
+
 func TestSQLiteRefusesAHugeValue(t *testing.T) {
 	set := newSet(t, newSQLite(t, "create table t(x)"), 1)
 	wantError(t, script(t, set, "select zeroblob(129 * 1024 * 1024)"), Input{}, task.ClassPermanent, "larger than 128 MiB")

@@ -18,6 +18,8 @@ type Statement struct {
 	names []string
 	// verb is the first word, in lower case.
 	verb string
+	// marks holds each of ? : $ [ ] that stands outside comments and quotations, in order.
+	marks []byte
 }
 
 // Neither driver tells which names a text uses or where its statements end, and
@@ -65,11 +67,16 @@ func Parse(sql string) ([]Statement, error) {
 			text.WriteString(word)
 		case current.verb == "" && slices.Contains(transactionWords, strings.ToLower(word)):
 			return nil, fmt.Errorf("leave out %s: the job begins and ends its own transaction", strings.ToUpper(word))
+		case current.verb == "copy" && (strings.EqualFold(word, "stdin") || strings.EqualFold(word, "stdout")):
+			return nil, fmt.Errorf("COPY cannot use %s here; write a SELECT or an INSERT", strings.ToUpper(word))
 		case len(word) > 1 && word[0] == '@' && word[1] != '@':
 			current.use(text.String(), word[1:])
 			text.Reset()
 			current.verb = cmp.Or(current.verb, strings.ToLower(word))
 		default:
+			if len(word) == 1 && strings.Contains("?:$[]", word) {
+				current.marks = append(current.marks, word[0])
+			}
 			text.WriteString(word)
 			current.verb = cmp.Or(current.verb, strings.ToLower(word))
 		}
@@ -111,7 +118,7 @@ func nextToken(sql string) (string, error) {
 		}
 	case len(word) > 1 && word[0] == '$':
 		if !strings.HasSuffix(word, "$") {
-			return "", fmt.Errorf("%s has no value; parameters go by name, like @tenant", word)
+			return "", errUnnamed(word)
 		}
 		if end := strings.Index(sql[len(word):], word); end >= 0 {
 			return sql[:end+2*len(word)], nil
@@ -120,6 +127,10 @@ func nextToken(sql string) (string, error) {
 		return word, nil
 	}
 	return "", fmt.Errorf("%s is never closed, at %.30q", word, sql)
+}
+
+func errUnnamed(placeholder string) error {
+	return fmt.Errorf("%s has no value; parameters go by name, like @tenant", placeholder)
 }
 
 func (s *Statement) use(before, name string) {

@@ -25,12 +25,14 @@ func TestParseFindsNamesAndStatements(t *testing.T) {
 		}
 	}
 	for sql, want := range map[string]string{
-		" -- nothing\n;":   "statement is needed",
-		"select 'a":        "never closed",
-		"select /* /* */":  "never closed",
-		"select $a$":       "never closed",
-		"select $1":        "go by name",
-		"select 1; COMMIT": "leave out COMMIT",
+		" -- nothing\n;":    "statement is needed",
+		"select 'a":         "never closed",
+		"select /* /* */":   "never closed",
+		"select $a$":        "never closed",
+		"select $1":         "go by name",
+		"copy t to STDOUT":  "write a SELECT",
+		"copy t from stdin": "cannot use STDIN",
+		"select 1; COMMIT":  "leave out COMMIT",
 	} {
 		if _, err := Parse(sql); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q gives %v; want %q", sql, err, want)

@@ -143,7 +143,8 @@ func TestBinding(t *testing.T) {
 	in.Zone, in.Slot = berlin, time.Date(2027, 1, 25, 16, 0, 0, 0, time.UTC)
 	in.Period = task.Period{Start: in.Slot.AddDate(0, 0, -1), End: in.Slot}
 	in.Payload = json.RawMessage(`{"tenant": "globex", "plan": "gold", "region": "eu", "period_start": "2000-01-01", "first_day": "2000-01-01", "steps": {"a": {"n": 0}},
-		"month": "May", "id": 9007199254740993, "none": null, "empty": "", "deep": {"on": true}, "ids": ["a\"b", "c,d", null]}`)
+		"month": "May", "id": 9007199254740993, "none": null, "empty": "", "deep": {"on": true}, "ids": ["a\"b", "c,d", null],
+		"nothing": [], "no_ids": [], "words": ["a"]}`)
 	in.Predecessors = func(context.Context) ([]task.Task, error) {
 		return []task.Task{
 			{Step: "load-all", Tenant: "acme", Result: json.RawMessage(`{"row": {"n": 7}}`)},
@@ -163,6 +164,8 @@ func TestBinding(t *testing.T) {
 	}
 	wantRows(t, script(t, postgres, "select @tenant, @period_start, @period_end - interval '1h', (@ids::text[])[1], cardinality(@ids)"), in,
 		`acme,2027-01-24 17:00:00+01,2027-01-25 16:00:00+01,a"b,3`)
+	wantRows(t, script(t, postgres, "select @tenant, @ids::jsonb ->> 1, jsonb_typeof(@nothing), 1 = any(@no_ids), @words::text"), in, `acme,c,d,array,false,["a"]`)
+	wantError(t, script(t, postgres, "select @tenant, relnam from pg_class"), in, task.ClassPermanent, `meant to reference the column "pg_class.relname"`)
 	wantRows(t, script(t, postgres, "select current_setting('application_name') where @tenant <> ''"), in, "weir "+in.Task.String())
 	wantRows(t, script(t, sqlite, "select count(*) from json_each(@ids) where @tenant <> ''"), in, "3")
 }
