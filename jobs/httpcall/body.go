@@ -2,17 +2,14 @@ package httpcall
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"html"
 	"net/url"
 	"strings"
-	"time"
 
-	"github.com/weir/weir/dispatcher/task"
-	"github.com/weir/weir/jobs/internal/attempt"
 	"github.com/weir/weir/jobs/template"
 )
 
@@ -62,10 +59,10 @@ func (b *body) is(format string) bool {
 	return strings.Contains(strings.ToLower(b.contentType), format)
 }
 
-func (b *body) expand(vars template.Vars) (string, error) {
+func (b *body) expand(vars template.Vars, data data) (string, error) {
 	switch {
 	case b.is("json"):
-		return b.expandJSON(vars)
+		return b.expandJSON(vars, data)
 	case b.is("x-www-form-urlencoded"):
 		return b.text.Expand(vars, url.QueryEscape)
 	case b.is("xml"), b.is("html"):
@@ -74,69 +71,28 @@ func (b *body) expand(vars template.Vars) (string, error) {
 	return b.text.Expand(vars, nil)
 }
 
-func (b *body) expandJSON(vars template.Vars) (string, error) {
-	var bare error
+func (b *body) expandJSON(vars template.Vars, data data) (string, error) {
 	next := 0
-	text, err := b.text.Expand(vars, func(value string) string {
-		if next++; b.quoted[next-1] {
-			quoted, _ := json.Marshal(value) // a string always encodes
-			return string(quoted[1 : len(quoted)-1])
+	return b.text.Fill(func(name string) (string, error) {
+		value, err := vars.Lookup(name)
+		switch next++; {
+		case err != nil:
+			return "", err
+		case b.quoted[next-1]:
+			quoted, _ := jsontext.AppendQuote(nil, value) // what is not UTF-8 becomes U+FFFD
+			return string(quoted[1 : len(quoted)-1]), nil
+		case isData(name):
+			// A string stays one, even if its text would pass for a number or an object.
+			return string(data[name]), nil
+		case !json.Valid([]byte(value)):
+			return "", fmt.Errorf("the value of {%s} is text; put quotes around the placeholder", name)
 		}
-		if !json.Valid([]byte(value)) {
-			bare = fmt.Errorf("the value of placeholder %d is text; put quotes around the placeholder", next)
-		}
-		return value
+		return value, nil
 	})
-	return text, cmp.Or(err, bare)
 }
 
 // sample returns a template's text with filler in place of each placeholder.
 func sample(t template.Template, filler string) string {
-	vars := template.Vars{Period: task.Period{End: time.Unix(0, 0)}, Extra: map[string]string{}}
-	for _, name := range t.Names() {
-		vars.Extra[name] = ""
-	}
-	text, _ := t.Expand(vars, func(string) string { return filler }) // every name has a value
+	text, _ := t.Fill(func(string) (string, error) { return filler, nil })
 	return text
-}
-
-// isData reports whether a placeholder reads the payload or the results.
-func isData(name string) bool {
-	root, _, _ := strings.Cut(name, ".")
-	return root == "payload" || root == "results"
-}
-
-// data returns the values of the names that read the payload or the results.
-func data(ctx context.Context, in attempt.Input, names []string) (map[string]string, error) {
-	values := map[string]string{}
-	roots := map[string]json.RawMessage{"payload": in.JSON()}
-	for _, name := range names {
-		if !isData(name) {
-			continue
-		}
-		path := strings.Split(name, ".")
-		if roots[path[0]] == nil {
-			results, err := in.Results(ctx)
-			if err != nil {
-				return nil, err
-			}
-			roots[path[0]] = results
-		}
-		value := roots[path[0]]
-		for i, field := range path[1:] {
-			var object map[string]json.RawMessage
-			if json.Unmarshal(value, &object) != nil || object[field] == nil {
-				return nil, task.Permanent(fmt.Errorf("{%s}: %s has no field %q", name, strings.Join(path[:i+1], "."), field))
-			}
-			value = object[field]
-		}
-		// A field that is a string gives its text. All else stays JSON, which
-		// Unmarshal shows by leaving text alone.
-		text := string(value)
-		if len(path) > 1 {
-			_ = json.Unmarshal(value, &text)
-		}
-		values[name] = text
-	}
-	return values, nil
 }

@@ -39,11 +39,11 @@ type Result struct {
 
 // do makes one attempt.
 func (c *call) do(ctx context.Context, in attempt.Input) (Result, error) {
-	var err error
-	if in.Extra, err = data(ctx, in, c.names); err != nil {
+	data, err := readData(ctx, in, c.names)
+	if err != nil {
 		return Result{}, err
 	}
-	request, err := c.request(ctx, in)
+	request, err := c.request(ctx, in, data)
 	if err != nil {
 		return Result{}, task.Permanent(err)
 	}
@@ -67,7 +67,8 @@ func (c *call) do(ctx context.Context, in attempt.Input) (Result, error) {
 	return result, nil
 }
 
-func (c *call) request(ctx context.Context, in attempt.Input) (*http.Request, error) {
+func (c *call) request(ctx context.Context, in attempt.Input, data data) (*http.Request, error) {
+	in.Extra = data.texts()
 	target, err := c.address.expand(in.Vars)
 	if err != nil {
 		return nil, fmt.Errorf("url: %w", err)
@@ -75,7 +76,7 @@ func (c *call) request(ctx context.Context, in attempt.Input) (*http.Request, er
 	content, contentType := "", jsonType
 	if c.body != nil {
 		contentType = c.body.contentType
-		if content, err = c.body.expand(in.Vars); err != nil {
+		if content, err = c.body.expand(in.Vars, data); err != nil {
 			return nil, fmt.Errorf("body: %w", err)
 		}
 	} else if c.method != http.MethodGet && c.method != http.MethodHead {

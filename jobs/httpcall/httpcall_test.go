@@ -99,14 +99,15 @@ func TestStatusDecidesTheClass(t *testing.T) {
 
 func TestValuesStayText(t *testing.T) {
 	url := serve(t, echo)
-	const payload = `{"text":"a\"/b?&c d","n":{"deep":[1]}}`
+	const payload = `{"text":"a\"/b?&c d","n":{"deep":[1]},"sly":"{\"admin\":true}","none":null}`
 	for _, c := range []struct {
 		options httpcall.Options
 		want    string
 	}{
 		{httpcall.Options{URL: url + "/x/{payload.text}?t={tenant}", Method: "get"}, "GET /x/a%22%2Fb%3F%26c%20d?t=acme "},
 		{httpcall.Options{URL: "{hook}/more?b=2", Method: "GET"}, "GET /base/more?a=1&b=2 "},
-		{httpcall.Options{URL: "http://{host}/", Method: "PUT", Body: new(`{"t":"\"{payload.text}","n":{payload.n.deep}}`)}, `PUT / {"t":"\"a\"/b?\u0026c d","n":[1]}`},
+		{httpcall.Options{URL: "http://{host}/", Method: "PUT", Body: new(`{"t":"\"{payload.text}","n":{payload.n.deep}}`)}, `PUT / {"t":"\"a\"/b?&c d","n":[1]}`},
+		{httpcall.Options{URL: url + "?q={payload.none}", Body: new(`[{payload.sly},{payload.none},"{payload.none}"]`)}, `POST /?q= ["{\"admin\":true}",null,""]`},
 		{httpcall.Options{URL: url, Body: new("t={payload.text}"), Headers: headers{"content-type": "application/x-www-form-urlencoded"}}, "POST / t=a%22%2Fb%3F%26c+d"},
 		{httpcall.Options{URL: url, Body: new("<t>{payload.text}</t>"), Headers: headers{"Content-Type": "text/xml"}}, "POST / <t>a&#34;/b?&amp;c d</t>"},
 	} {
@@ -125,14 +126,15 @@ func TestUnsafeValuesFailBeforeAnyRequest(t *testing.T) {
 		"lead elsewhere":    {URL: url + "/a/{payload.up}/b"},
 		"part of a host":    {URL: "http://{slashed}/"},
 		"line break":        {URL: url, Headers: headers{"X-Note": "{payload.lines}"}},
-		"put quotes":        {URL: url, Body: new(`[{payload.list}]`)},
+		"put quotes":        {URL: url, Body: new(`[{list}]`)},
 		"has no field":      {URL: url + "/{payload.absent}"},
 		"neither a param":   {URL: "{hook}"},
 		"is not an address": {URL: "{slashed}"},
 		"path is empty":     {URL: url + "/orders/{payload.none}", Method: "DELETE"},
+		"part of its path":  {URL: url + "/orders/{payload.null}", Method: "DELETE"},
 		"is not public":     {URL: url, PublicOnly: new(true)},
 	} {
-		err := call(t, o, `{"up":"..","none":"","lines":"a\r\nX: b","list":"1,2","hook":"`+url.Reveal()+`"}`, params{"slashed": host + "/other"}).Err
+		err := call(t, o, `{"up":"..","none":"","lines":"a\r\nX: b","null":null,"hook":"`+url.Reveal()+`"}`, params{"slashed": host + "/other", "list": "1,2"}).Err
 		if task.ClassOf(err) != task.ClassPermanent || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a permanent error with %q", err, want)
 		}

@@ -86,20 +86,27 @@ func (t Template) Check(known ...string) error {
 // Expand fills in the placeholders. Each value, and none of the template's own
 // text, goes through escape, which may be nil.
 func (t Template) Expand(vars Vars, escape func(string) string) (string, error) {
+	return t.Fill(func(name string) (string, error) {
+		value, err := vars.Lookup(name)
+		if err != nil || escape == nil {
+			return value, err
+		}
+		return escape(value), nil
+	})
+}
+
+// Fill replaces each placeholder, in order, with what value returns for its name.
+func (t Template) Fill(value func(name string) (string, error)) (string, error) {
 	var out strings.Builder
 	for _, p := range t.parts {
-		if p.name == "" {
-			out.WriteString(p.text)
-			continue
+		text := p.text
+		if p.name != "" {
+			var err error
+			if text, err = value(p.name); err != nil {
+				return "", err
+			}
 		}
-		value, err := vars.Lookup(p.name)
-		if err != nil {
-			return "", err
-		}
-		if escape != nil {
-			value = escape(value)
-		}
-		out.WriteString(value)
+		out.WriteString(text)
 	}
 	return out.String(), nil
 }
