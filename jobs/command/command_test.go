@@ -63,6 +63,12 @@ func TestOutputGoesToTheLog(t *testing.T) {
 }
 
 func TestFailuresSayWhy(t *testing.T) {
+	dir := t.TempDir()
+	for name, script := range map[string]string{"windows": "#!/bin/sh\r\ntrue\r\n", "bare": "true\n"} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(script), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
 	for _, c := range []struct {
 		options command.Options
 		class   task.Class
@@ -70,6 +76,9 @@ func TestFailuresSayWhy(t *testing.T) {
 	}{
 		{command.Options{Shell: "echo first >&2; echo disk full >&2; exit 3"}, task.ClassError, "exit status 3: disk full"},
 		{command.Options{Command: []string{"no-such-program"}}, task.ClassPermanent, "not found"},
+		{command.Options{Shell: "true;", Dir: dir + "/gone"}, task.ClassPermanent, "dir: stat " + dir + "/gone"},
+		{command.Options{Command: []string{"./windows"}, Dir: dir}, task.ClassPermanent, "Unix line ends"},
+		{command.Options{Command: []string{"./bare"}, Dir: dir}, task.ClassPermanent, "#!/bin/sh"},
 		{command.Options{Shell: `echo words > "$WEIR_OUTPUT"`}, task.ClassPermanent, "not JSON"},
 		{command.Options{Shell: `head -c 2000000 /dev/zero > "$WEIR_OUTPUT"`}, task.ClassPermanent, "more than 1 MiB"},
 	} {

@@ -17,6 +17,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 	"unicode/utf8"
 
@@ -75,12 +76,27 @@ func (o Options) run(ctx context.Context, in attempt.Input) (json.RawMessage, er
 		return readResult(output)
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("%s was stopped: %w", name, ctx.Err())
-	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
-		return nil, task.Permanent(err)
+	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOEXEC):
+		return nil, task.Permanent(whyNotStarted(cmd, err))
 	case stderr.last != "":
 		return nil, fmt.Errorf("%s: %w: %s", name, err, attempt.Line(stderr.last, 200))
 	}
 	return nil, fmt.Errorf("%s: %w", name, err)
+}
+
+// whyNotStarted names the cause, where the system blames a program that is in its place.
+func whyNotStarted(cmd *exec.Cmd, err error) error {
+	if _, dirErr := os.Stat(cmp.Or(cmd.Dir, ".")); dirErr != nil {
+		return fmt.Errorf("dir: %w", dirErr)
+	}
+	program := cmd.Path
+	if !filepath.IsAbs(program) {
+		program = filepath.Join(cmd.Dir, program)
+	}
+	if _, statErr := os.Stat(program); statErr == nil && cmd.Err == nil && !errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf(`%w; a script needs a first line such as "#!/bin/sh" that names an installed program, and Unix line ends`, err)
+	}
+	return err
 }
 
 // supervise runs cmd and leaves none of its processes behind, so that a retry
