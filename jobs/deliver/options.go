@@ -18,11 +18,7 @@ import (
 	"github.com/weir/weir/jobs/template"
 )
 
-const (
-	defaultMaxAttachment = 10 << 20
-	// maxLinkExpiry is the longest that S3 signs for.
-	maxLinkExpiry = 7 * 24 * time.Hour
-)
+const defaultMaxAttachment = 10 << 20
 
 // Target is one place that a message goes. To, Subject and Body are templates,
 // which also take {status}, and for a report {filename} and {rows}.
@@ -100,7 +96,7 @@ type courier struct {
 func compile(o Options) (*courier, error) {
 	c := &courier{Options: o, routes: map[string]route{}}
 	c.Settings.MaxAttachment = cmp.Or(o.Settings.MaxAttachment, defaultMaxAttachment)
-	c.Settings.LinkExpiry = cmp.Or(o.Settings.LinkExpiry, maxLinkExpiry)
+	c.Settings.LinkExpiry = cmp.Or(o.Settings.LinkExpiry, files.MaxLinkLife)
 	pool := cmp.Or(o.Pool, new(channel.Pool))
 	for name, options := range o.Channels {
 		if opened, err := pool.Open(options); err == nil {
@@ -136,8 +132,8 @@ func (c *courier) checkSettings() error {
 	if s.MaxAttachment < 0 {
 		errs = append(errs, setting.Errorf("delivery.max_attachment", "must not be negative"))
 	}
-	if s.LinkExpiry < time.Second || s.LinkExpiry > maxLinkExpiry {
-		errs = append(errs, setting.Errorf("delivery.link_expiry", "must be from 1s to %s", task.Duration(maxLinkExpiry)))
+	if s.LinkExpiry < time.Second || s.LinkExpiry > files.MaxLinkLife {
+		errs = append(errs, setting.Errorf("delivery.link_expiry", "must be from 1s to %s", task.Duration(files.MaxLinkLife)))
 	}
 	const key = "delivery.redirect_to"
 	_, addressErr := mail.ParseAddress(s.RedirectTo)

@@ -133,18 +133,19 @@ func (c *courier) enclose(ctx context.Context, m *notify.Message, p parcel, vars
 		return nil
 	}
 
-	expires, size := time.Now().Add(c.Settings.LinkExpiry), humanize.IBytes(uint64(file.Size))
+	size := humanize.IBytes(uint64(file.Size))
 	link, err := c.Files.Link(ctx, key, c.Settings.LinkExpiry)
-	if link == "" && err == nil && c.Links != nil {
-		link, err = c.Links.sign(key, expires)
+	if link.URL == "" && err == nil && c.Links != nil {
+		link.Expires = time.Now().Add(c.Settings.LinkExpiry)
+		link.URL, err = c.Links.sign(key, link.Expires)
 	}
 	if err != nil {
 		return fmt.Errorf("link to the file: %w", err)
 	}
-	if link == "" {
+	if link.URL == "" {
 		return task.Permanent(fmt.Errorf("the channel cannot attach a file of %s, and a link to it needs public_url or files.url", size))
 	}
-	m.Links = []notify.Link{{Label: fmt.Sprintf("Download %s (%s)", p.Report.Name, size), URL: link}}
-	m.Text += "\nThe link works until " + expires.In(vars.Zone).Format(readableTime) + "."
+	m.Links = []notify.Link{{Label: fmt.Sprintf("Download %s (%s)", p.Report.Name, size), URL: link.URL}}
+	m.Text += "\nThe link works until " + link.Expires.In(vars.Zone).Format(readableTime) + "."
 	return nil
 }

@@ -7,15 +7,18 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/weir/weir/dispatcher/dispatchertest/testserver"
 	"github.com/weir/weir/dispatcher/task"
@@ -89,13 +92,14 @@ func TestLocalFileLife(t *testing.T) {
 	}
 }
 
-func startS3(t *testing.T) Options {
-	return Options{Dir: t.TempDir(), URL: "s3://reports/weir/", Endpoint: "http://" + testserver.NewS3(t).Addr(),
+func s3Options(t *testing.T, endpoint string) Options {
+	return Options{Dir: t.TempDir(), URL: "s3://reports/weir/", Endpoint: endpoint,
 		AccessKey: testserver.S3AccessKey, SecretKey: testserver.S3SecretKey}
 }
 
 func TestS3FileLife(t *testing.T) {
-	ctx, o := t.Context(), startS3(t)
+	t.Parallel()
+	ctx, o := t.Context(), s3Options(t, "http://"+testserver.NewS3(t).Addr())
 	s := newStore(t, o)
 	client := s.backend.(*bucket).client
 	must(t, client.MakeBucket(ctx, "reports", minio.MakeBucketOptions{}))
@@ -107,7 +111,7 @@ func TestS3FileLife(t *testing.T) {
 	testLife(t, s, func(key string) {
 		link, err := s.Link(ctx, key, 30*24*time.Hour)
 		must(t, err)
-		reply, err := http.Get(link)
+		reply, err := http.Get(link.URL)
 		must(t, err)
 		defer reply.Body.Close()
 		if text, _ := io.ReadAll(reply.Body); string(text) != "a retry" || !strings.HasPrefix(reply.Header.Get("Content-Disposition"), "attachment") {
@@ -120,11 +124,45 @@ func TestS3FileLife(t *testing.T) {
 		}
 	}
 
-	o.SecretKey = "mistyped"
-	err := draft(t, newStore(t, o), "x").Publish(ctx, Ref{Task: task.NewID()})
-	if err == nil || strings.Contains(err.Error(), "mistyped") {
+	wrongKey, noBucket := o, o
+	wrongKey.SecretKey, noBucket.URL = "mistyped", "s3://absent"
+	for want, o := range map[string]Options{"correct files.access_key": wrongKey, `no bucket "absent"`: noBucket} {
+		if _, err := newStore(t, o).Sweep(ctx, time.Now()); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("a sweep gives %v, want %q", err, want)
+		}
+	}
+	err := draft(t, newStore(t, wrongKey), "x").Publish(ctx, Ref{Task: task.NewID()})
+	if !strings.Contains(fmt.Sprint(err), "correct files.access_key") || strings.Contains(err.Error(), "mistyped") {
 		t.Errorf("with a wrong key: %v", err)
 	}
+}
+
+func TestS3OutageIsWaitedOut(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	s := newStore(t, s3Options(t, server.URL))
+	for _, state := range []string{"busy", "stopped"} {
+		if err := draft(t, s, "x").Publish(t.Context(), Ref{Task: task.NewID()}); task.ClassOf(err) != task.ClassUnavailable {
+			t.Errorf("a %s server gives %v of class %v", state, err, task.ClassOf(err))
+		}
+		server.Close()
+	}
+}
+
+// Nothing is dialled: signing is arithmetic.
+func TestLinkEndsWithTheKeyThatSignedIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		now := time.Now()
+		for keyExpires, want := range map[time.Time]time.Duration{{}: MaxLinkLife, now.Add(time.Hour): time.Hour, now.AddDate(1, 0, 0): MaxLinkLife} {
+			key := credentials.Value{AccessKeyID: "a", SecretAccessKey: "b", SignerType: credentials.SignatureV4, Expiration: keyExpires}
+			client, err := minio.New("s3.example", &minio.Options{Region: "r", Creds: credentials.New(&credentials.Static{Value: key})})
+			must(t, err)
+			link, err := (&bucket{client: client, name: "reports"}).link(t.Context(), "a.csv", 30*24*time.Hour)
+			if got := link.Expires.Sub(now); got != want || err != nil {
+				t.Errorf("with a key until %v the link lasts %v, %v; want %v", keyExpires, got, err, want)
+			}
+		}
+	})
 }
 
 func TestNamesNeitherEscapeNorCollide(t *testing.T) {

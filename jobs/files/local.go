@@ -68,7 +68,7 @@ func (l localFolder) open(_ context.Context, key string) (*File, error) {
 	return &File{ReadSeekCloser: f, Size: info.Size(), Modified: info.ModTime()}, nil
 }
 
-func (localFolder) link(context.Context, string, time.Duration) (string, error) { return "", nil }
+func (localFolder) link(context.Context, string, time.Duration) (Link, error) { return Link{}, nil }
 
 func (l localFolder) removeBefore(ctx context.Context, cutoff time.Time) (removed int, err error) {
 	var first error // one file that cannot be removed does not keep the rest

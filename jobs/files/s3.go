@@ -3,8 +3,10 @@ package files
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"mime"
+	"net/http"
 	"net/url"
 	"os"
 	"path"
@@ -15,11 +17,12 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
+	"github.com/weir/weir/dispatcher/task"
 	"github.com/weir/weir/jobs/internal/setting"
 )
 
-// maxLinkLife is the longest that S3 honours a signed link.
-const maxLinkLife = 7 * 24 * time.Hour
+// MaxLinkLife is the longest that S3 honours a signed link.
+const MaxLinkLife = 7 * 24 * time.Hour
 
 // bucket keeps files in S3-compatible storage.
 type bucket struct {
@@ -65,6 +68,22 @@ func (b *bucket) put(ctx context.Context, ref Ref, draft *os.File, size int64) e
 		ContentType:        ref.ContentType,
 		ContentDisposition: mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(key)}),
 	})
+	return b.explain(err)
+}
+
+// explain says what to do about a refusal, and makes a task wait out an outage.
+func (b *bucket) explain(err error) error {
+	switch reply := minio.ToErrorResponse(err); {
+	case reply.Code == minio.NoSuchKey:
+		return ErrNotFound
+	case reply.Code == minio.NoSuchBucket:
+		return fmt.Errorf("there is no bucket %q at %s: create it, or correct files.url", b.name, b.client.EndpointURL().Host)
+	case reply.StatusCode == http.StatusForbidden:
+		return fmt.Errorf("%s refused access to bucket %q: correct files.access_key and files.secret_key, or what they are allowed (%w)",
+			b.client.EndpointURL().Host, b.name, err)
+	case reply.StatusCode == http.StatusServiceUnavailable, minio.IsNetworkOrHostDown(err, true):
+		return task.Unavailable(err)
+	}
 	return err
 }
 
@@ -76,32 +95,40 @@ func (b *bucket) open(ctx context.Context, key string) (*File, error) {
 	info, err := object.Stat()
 	if err != nil {
 		object.Close()
-		if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
-			return nil, ErrNotFound
-		}
-		return nil, err
+		return nil, b.explain(err)
 	}
 	return &File{ReadSeekCloser: object, Size: info.Size, Modified: info.LastModified}, nil
 }
 
-func (b *bucket) link(ctx context.Context, key string, valid time.Duration) (string, error) {
-	u, err := b.client.PresignedGetObject(ctx, b.name, b.prefix+key, min(valid, maxLinkLife), nil)
+func (b *bucket) link(ctx context.Context, key string, valid time.Duration) (Link, error) {
+	// Asked first, since a login that is renewed meanwhile only lasts longer.
+	login, err := b.client.GetCreds()
 	if err != nil {
-		return "", err
+		return Link{}, err
 	}
-	return u.String(), nil
+	valid = min(valid, MaxLinkLife)
+	expires := time.Now().Add(valid)
+	// S3 honours a link no longer than the role's temporary key that signed it.
+	if !login.Expiration.IsZero() && login.Expiration.Before(expires) {
+		expires = login.Expiration
+	}
+	u, err := b.client.PresignedGetObject(ctx, b.name, b.prefix+key, valid, nil)
+	if err != nil {
+		return Link{}, err
+	}
+	return Link{URL: u.String(), Expires: expires}, nil
 }
 
 func (b *bucket) removeBefore(ctx context.Context, cutoff time.Time) (removed int, err error) {
 	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.prefix, Recursive: true}) {
 		if object.Err != nil {
-			return removed, object.Err
+			return removed, b.explain(object.Err)
 		}
 		if !isKey(strings.TrimPrefix(object.Key, b.prefix)) || !object.LastModified.Before(cutoff) {
 			continue
 		}
 		if err := b.client.RemoveObject(ctx, b.name, object.Key, minio.RemoveObjectOptions{}); err != nil {
-			return removed, err
+			return removed, b.explain(err)
 		}
 		removed++
 	}

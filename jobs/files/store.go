@@ -22,7 +22,7 @@ const sweepEvery = time.Hour
 type backend interface {
 	put(ctx context.Context, ref Ref, draft *os.File, size int64) error
 	open(ctx context.Context, key string) (*File, error)
-	link(ctx context.Context, key string, valid time.Duration) (string, error)
+	link(ctx context.Context, key string, valid time.Duration) (Link, error)
 	removeBefore(ctx context.Context, cutoff time.Time) (int, error)
 }
 
@@ -103,11 +103,17 @@ func (s *Store) OpenFrom(ctx context.Context, replica, key string) (*File, error
 	return f, err
 }
 
-// Link returns a URL from which anyone can download a file for a time, which
-// S3 caps at seven days. A local folder has no such URLs, and gives "".
-func (s *Store) Link(ctx context.Context, key string, valid time.Duration) (string, error) {
+// Link is an address from which anyone can download a file.
+type Link struct {
+	URL     string
+	Expires time.Time
+}
+
+// Link returns a link that lasts for valid, or as long as S3 allows if that is less.
+// A local folder has no links, and gives the zero Link.
+func (s *Store) Link(ctx context.Context, key string, valid time.Duration) (Link, error) {
 	if !isKey(key) {
-		return "", fmt.Errorf("link to file %q: %w", key, ErrNotFound)
+		return Link{}, fmt.Errorf("link to file %q: %w", key, ErrNotFound)
 	}
 	return s.backend.link(ctx, key, valid)
 }
@@ -125,7 +131,10 @@ func (s *Store) Run(ctx context.Context, log *slog.Logger) {
 	ticker := time.NewTicker(min(max(s.keep, time.Second), sweepEvery))
 	defer ticker.Stop()
 	for {
-		removed, err := s.Sweep(ctx, time.Now())
+		// A reply from S3 that stalls must not put an end to sweeping.
+		bounded, cancel := context.WithTimeout(ctx, sweepEvery)
+		removed, err := s.Sweep(bounded, time.Now())
+		cancel()
 		if err != nil && ctx.Err() == nil {
 			log.Warn("old files could not be removed", "error", err)
 		}

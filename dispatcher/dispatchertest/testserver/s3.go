@@ -14,7 +14,8 @@ const (
 	S3SecretKey = "sesame"
 )
 
-// NewS3 starts SeaweedFS, with no buckets, for the length of a test.
+// NewS3 starts SeaweedFS, with no buckets, for the length of a test. In its first
+// 15 s it takes one object and makes the next wait, which no setting shortens.
 func NewS3(tb testing.TB) *Server {
 	tb.Helper()
 	return New(tb, Spec{
