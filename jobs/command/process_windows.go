@@ -22,3 +22,5 @@ func stop(p *os.Process) error {
 
 // killRemains does nothing, since a process that has ended no longer has a tree.
 func killRemains(*os.Process) {}
+
+func tether(*os.Process) (cut func()) { return func() {} }

@@ -112,6 +112,7 @@ func supervise(cmd *exec.Cmd) error {
 		return err
 	}
 	defer killRemains(cmd.Process)
+	defer tether(cmd.Process)()
 	if err := cmd.Wait(); !errors.Is(err, exec.ErrWaitDelay) {
 		return err
 	}
