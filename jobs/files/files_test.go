@@ -61,7 +61,7 @@ func testLife(t *testing.T, s *Store, published func(key string)) {
 	first.Discard()
 	must(t, draft(t, s, "a retry").Publish(ctx, ref))
 
-	if n, err := s.Sweep(ctx, time.Now().Add(DefaultKeep-time.Hour)); n != 0 || err != nil {
+	if n, err := s.Sweep(ctx, time.Now().Add(defaultKeep-time.Hour)); n != 0 || err != nil {
 		t.Fatalf("an early sweep removed %d, %v", n, err)
 	}
 	f, err := s.Open(ctx, ref.Key())
@@ -74,7 +74,7 @@ func testLife(t *testing.T, s *Store, published func(key string)) {
 	}
 	published(ref.Key())
 
-	if n, err := s.Sweep(ctx, time.Now().Add(DefaultKeep+time.Hour)); n != 1 || err != nil {
+	if n, err := s.Sweep(ctx, time.Now().Add(defaultKeep+time.Hour)); n != 1 || err != nil {
 		t.Fatalf("a late sweep removed %d, %v; want 1", n, err)
 	}
 	if _, err := s.Open(ctx, ref.Key()); !errors.Is(err, ErrNotFound) {

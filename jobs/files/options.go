@@ -12,8 +12,7 @@ import (
 	"github.com/weir/weir/jobs/internal/setting"
 )
 
-// DefaultKeep is how long files are kept unless Options.Keep says otherwise.
-const DefaultKeep = 30 * 24 * time.Hour
+const defaultKeep = 30 * 24 * time.Hour
 
 // Options is the "files" section of weir.yaml.
 type Options struct {

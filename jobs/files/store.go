@@ -43,7 +43,7 @@ func New(o Options) (*Store, error) {
 	s := &Store{
 		backend: localFolder(o.Dir),
 		scratch: &scratch{root: filepath.Join(o.Dir, ".drafts")},
-		keep:    cmp.Or(o.Keep, DefaultKeep),
+		keep:    cmp.Or(o.Keep, defaultKeep),
 		replica: o.Replica,
 	}
 	if o.URL != "" {

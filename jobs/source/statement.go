@@ -74,7 +74,7 @@ func Parse(sql string) ([]Statement, error) {
 			text.Reset()
 			current.verb = cmp.Or(current.verb, strings.ToLower(word))
 		default:
-			if len(word) == 1 && strings.Contains("?:$[]", word) {
+			if len(word) == 1 && strings.ContainsAny(word, "?:$[]") {
 				current.marks = append(current.marks, word[0])
 			}
 			text.WriteString(word)
