@@ -22,7 +22,14 @@ import (
 	"github.com/weir/weir/dispatcher/task"
 )
 
-var endure = flag.Duration("endure", 0, "keep up mixed load for this long, and require that nothing grows")
+var (
+	endure = flag.Duration("endure", 0, "keep up mixed load for this long, and require that nothing grows")
+	round  = flag.Duration("round", 500*time.Millisecond, "the time from one round of mixed load to the next")
+)
+
+// uncompressed keeps the measuring out of the measurement. For a gzipped scrape the
+// server pools a compressor of 800 KiB for each core, and the collector drops them at odd moments.
+var uncompressed = &http.Client{Transport: &http.Transport{DisableCompression: true}}
 
 const mixedConfig = `%s
 history: {max: %d}
@@ -63,7 +70,7 @@ func TestMixedLoadLevelsOff(t *testing.T) {
 		gauges := append(processGauges(s), storeGauge(s, store))
 
 		var rounds int
-		for began, tick := time.Now(), time.Tick(500*time.Millisecond); time.Since(began) < length || rounds < windows; <-tick {
+		for began, tick := time.Now(), time.Tick(*round); time.Since(began) < length || rounds < windows; <-tick {
 			s.mixedRound(rounds)
 			for _, g := range gauges {
 				g.samples = append(g.samples, g.read())
@@ -139,7 +146,7 @@ func (s *server) mixedRound(n int) {
 }
 
 func (s *server) fetch(path string) string {
-	response, err := http.Get("http://" + s.address + path)
+	response, err := uncompressed.Get("http://" + s.address + path)
 	check(s.t, err)
 	defer response.Body.Close()
 	return string(must(io.ReadAll(response.Body))(s.t))
