@@ -45,9 +45,16 @@ func NewWriter(w io.Writer) *Writer {
 	return &Writer{zip: zip, buf: fmt.Appendf(nil, header, store.Format)}
 }
 
-// Add writes records.
+// Add writes records. It refuses one that Restore would.
 func (w *Writer) Add(ops ...store.Op) error {
 	for _, op := range ops {
+		if max(len(op.Key), len(op.Value)) > maxField {
+			return fmt.Errorf("record %.80q is larger than any that weir writes; delete it from the store, and export again", op.Key)
+		}
+		// Damage may empty a value, which no store takes. One byte keeps it unreadable, to be set aside.
+		if len(op.Value) == 0 {
+			op.Value = []byte{0}
+		}
 		w.buf = append(w.buf, byte(op.Space))
 		for _, field := range [...][]byte{op.Key, op.Value} {
 			w.buf = append(binary.AppendUvarint(w.buf, uint64(len(field))), field...)
@@ -183,6 +190,9 @@ func readStage(r *bufio.Reader) (ops []store.Op, more bool, err error) {
 		if err != nil {
 			return nil, false, err
 		}
+		if len(op.Value) == 0 {
+			return nil, false, errors.New("a record has no value")
+		}
 		if name := string(rune(space)) + string(op.Key); !seen[name] {
 			seen[name], ops = true, append(ops, op)
 		}
@@ -196,7 +206,7 @@ func readField(r *bufio.Reader) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if n == 0 || n > maxField {
+	if n > maxField {
 		return nil, fmt.Errorf("a record claims %d bytes", n)
 	}
 	field := make([]byte, n)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -81,6 +82,27 @@ func TestAStoreComesBackTheSameAcrossSeveralCommits(t *testing.T) {
 	}
 }
 
+func TestADamagedRecordDoesNotCostTheWholeBackup(t *testing.T) {
+	from, into := stopped(t, 3), memstore.New()
+	from.Put(
+		store.Op{Space: store.Statuses, Key: []byte("emptied"), Value: []byte{}},
+		store.Op{Space: store.State, Key: []byte{}, Value: []byte("nameless")},
+	)
+	must(backup.Restore(t.Context(), into, bytes.NewReader(dump(t, from))))(t)
+	// The emptied status must stay, unreadable: without it, its task would seem never to have run.
+	if got, want := slices.Sorted(maps.Keys(contents(t, into))), slices.Sorted(maps.Keys(contents(t, from))); !slices.Equal(got, want) {
+		t.Errorf("restored %q, want %q", got, want)
+	}
+}
+
+func TestDumpFailsOnARecordThatCouldNotBeRestored(t *testing.T) {
+	from := stopped(t, 0)
+	from.Put(store.Op{Space: store.Damaged, Key: []byte("huge"), Value: make([]byte, 16<<20+1)})
+	if err := backup.Dump(t.Context(), from, io.Discard); err == nil || !strings.Contains(err.Error(), `"huge"`) {
+		t.Errorf("got %v, want the record named", err)
+	}
+}
+
 func TestABadFileIsRefusedAndRestoresNothing(t *testing.T) {
 	good := dump(t, stopped(t, 2000))
 	flipped := bytes.Clone(good)
@@ -99,6 +121,7 @@ func TestABadFileIsRefusedAndRestoresNothing(t *testing.T) {
 		"two in one":       {bytes.Repeat(good, 2), "damaged or cut short"},
 		"never closed":     {zipped(t, "weir backup 1\n\x00\x01k\x01v"), "damaged or cut short"},
 		"enormous record":  {zipped(t, "weir backup 1\n\x00\xff\xff\xff\xff\x7f"), "a record claims"},
+		"an empty value":   {zipped(t, "weir backup 1\n\x00\x01k\x00\xff"), "has no value"},
 		"an unknown space": {zipped(t, "weir backup 1\n\x09\x01k\x01v\xff"), "no space 9"},
 	} {
 		t.Run(name, func(t *testing.T) {
