@@ -2,7 +2,7 @@ package schedule
 
 import (
 	"fmt"
-	"strings"
+	"regexp"
 	"sync"
 	"time"
 	_ "time/tzdata" // zones load on a machine that has no zone files
@@ -10,6 +10,10 @@ import (
 
 // zones caches by name. Only zones that exist are kept, which bounds it.
 var zones sync.Map
+
+// zoneName leaves out the other paths that a system's zone folder answers to, such
+// as localtime, right/UTC and Europe//Berlin, which another replica may read differently.
+var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*)*$`)
 
 // LoadZone returns the zone with an IANA name. It refuses "" and "Local",
 // whose meaning would depend on the machine.
@@ -19,7 +23,7 @@ func LoadZone(name string) (*time.Location, error) {
 		return zone, nil
 	}
 	zone, err := time.LoadLocation(name)
-	if err != nil || name == "" || strings.EqualFold(name, "local") || name == "localtime" {
+	if err != nil || name == "Local" || !zoneName.MatchString(name) {
 		return nil, fmt.Errorf("%q is not a time zone; use an IANA name such as Europe/Berlin, Asia/Shanghai or UTC", name)
 	}
 	zones.Store(name, zone)
