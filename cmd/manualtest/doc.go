@@ -1,3 +1,3 @@
-// Package manualtest holds only tests: that the manual's Go samples compile and
-// that its links lead somewhere. Package config tests its YAML.
+// Package manualtest holds only tests: that the manual's configs pass "weir check",
+// that its Go samples compile, and that its links lead somewhere.
 package manualtest

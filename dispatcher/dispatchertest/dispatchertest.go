@@ -2,8 +2,8 @@
 // handler, and Start runs a whole dispatcher.
 //
 // For a fake clock, call Start inside [testing/synctest.Test]. Delays, back-off,
-// rates and schedules then take no real time: time.Sleep moves the clock, and
-// synctest.Wait returns once everything that is due has been done.
+// rates and schedules then take no real time: synctest.Sleep moves the clock, and
+// returns once everything that is due has been done.
 package dispatchertest
 
 import (

@@ -27,8 +27,7 @@ func TestHighGoesFirst(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		time.Sleep(time.Hour)
-		synctest.Wait()
+		synctest.Sleep(time.Hour)
 		if !slices.Equal(order, []string{"high", "low"}) {
 			t.Errorf("ran %v", order)
 		}

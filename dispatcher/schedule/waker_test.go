@@ -17,8 +17,7 @@ func TestWakerFollowsThePlan(t *testing.T) {
 			if err := w.Set(must(Compile(Input{Schedules: schedules}))); err != nil {
 				t.Fatal(err)
 			}
-			time.Sleep(time.Hour)
-			synctest.Wait()
+			synctest.Sleep(time.Hour)
 			if got := wakes.Swap(0); got != want {
 				t.Errorf("woke %d times in an hour, want %d", got, want)
 			}
@@ -53,7 +52,7 @@ func TestWakerWakesInBothPassesOfARepeatedHour(t *testing.T) {
 		if err := w.Set(&Plan{Groups: []*Group{groupOf(Schedule{Cron: "0 * * * *"}, newYork)}}); err != nil {
 			t.Fatal(err)
 		}
-		time.Sleep(2 * time.Hour)
+		synctest.Sleep(2 * time.Hour)
 		if got := wakes.Load(); got != 2 {
 			t.Errorf("woke %d times, want one for each 01:00", got)
 		}
