@@ -19,7 +19,7 @@ services:
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:7700/healthz"]
   redis:
-    image: redis:7-alpine
+    image: redis:8-alpine
     command: [redis-server, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction]
     volumes: ["redis:/data"]
     restart: unless-stopped

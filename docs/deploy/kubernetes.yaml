@@ -47,6 +47,11 @@ spec:
             - secretRef: {name: weir}
           ports:
             - {name: http, containerPort: 7700}
+          # weir checks the whole embedded store before it listens, which takes a while if that is large.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 300
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
