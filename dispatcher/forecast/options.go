@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// MaxRange is the longest range of one forecast.
-	MaxRange = 31 * day
+	// maxRange is the longest range of one forecast.
+	maxRange = 31 * day
 
 	day             = 24 * time.Hour
 	defaultMaxTasks = 1_000_000
@@ -31,16 +31,16 @@ func settle(o *Options, config *core.Config, now time.Time) error {
 		return invalidf("from: the year must be from 2000 to 2200")
 	case !o.To.After(o.From):
 		return invalidf("to: %s is not after the start, %s", o.To.Format(time.RFC3339), o.From.Format(time.RFC3339))
-	case o.To.Sub(o.From) > MaxRange+time.Hour: // a month can gain an hour when the clocks change
+	case o.To.Sub(o.From) > maxRange+time.Hour: // a month can gain an hour when the clocks change
 		return invalidf("to: a forecast covers 31 days at most")
-	case o.Jitter != nil && (*o.Jitter < 0 || *o.Jitter > MaxRange):
+	case o.Jitter != nil && (*o.Jitter < 0 || *o.Jitter > maxRange):
 		return invalidf("jitter: it must be from 0 to 31 days")
 	}
 	for job, d := range o.Durations {
 		if _, known := config.Jobs[job]; !known && job != "" {
 			return invalidf("duration: there is no job %.40q", job)
 		}
-		if d <= 0 || d > MaxRange {
+		if d <= 0 || d > maxRange {
 			return invalidf("duration: it must be above 0, and 31 days at most")
 		}
 	}

@@ -80,8 +80,8 @@ func stretchAt(unix int64, zone *time.Location) stretch {
 		s.end = end.Unix()
 	}
 	if s.end <= unix {
-		// Where a zone follows a yearly rule, ZoneBounds takes every year to
-		// have 365 days, so the last day of a leap year lies past its own end.
+		// Where a zone follows a yearly rule, ZoneBounds may take every year to have 365 days, so the last day
+		// of a leap year lies past its own end. Go 1.27.5 does not, but go.mod allows earlier (go.dev/issue/81583).
 		s.end += secondsPerDay
 	}
 	return s
