@@ -6,6 +6,8 @@ run:
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  disable:
+    - govet # make lint runs go vet itself
   enable:
     - bodyclose
     - copyloopvar

@@ -5,18 +5,22 @@ BUILD := CGO_ENABLED=0 go build -trimpath
 # Built here, because the linter refuses code for a newer Go than the one that built it.
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 
-.PHONY: build test lint soak endurance bench dist
+.PHONY: build test servers lint soak endurance bench dist
 
 build:
 	$(BUILD) -o bin/weir ./cmd/weir
 
 # make test ARGS=-race
-# Few tests need the second line's programs, so the rest run without them.
-test:
-	@.ci/install redis-server postgres
-	-@.ci/install pgbouncer chromium valkey-server weed
+test: servers
 	set -e; for module in $(MODULES); do go -C $$module test $(ARGS) ./...; done
 
+# Few tests need the second line's programs, so the rest run without them.
+servers:
+	@.ci/install redis-server postgres
+	-@.ci/install pgbouncer chromium valkey-server weed
+
+# On a cold cache this compiles everything, and the tools spend less of that time collecting.
+lint: export GOGC = 300
 lint:
 	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && $(LINT) run ./...); done
 

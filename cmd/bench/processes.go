@@ -122,7 +122,7 @@ func replicas(ctx context.Context, t trial) (result, error) {
 		if err != nil {
 			return result{}, err
 		}
-		note.WriteString(fmt.Sprintf("  %d%% %s µs", 100*count/n, figure(float64(cpu[i].Microseconds())/float64(n))))
+		fmt.Fprintf(&note, "  %d%% %s µs", 100*count/n, figure(float64(cpu[i].Microseconds())/float64(n)))
 	}
 	return result{Value: float64(n) / wall.Seconds(), Note: note.String()}, members.check(most, func(n int) bool { return n%half < counts[n/half] })
 }

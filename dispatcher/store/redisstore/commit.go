@@ -29,7 +29,7 @@ const (
 // Commit implements [store.Store], in one round trip.
 func (s *Store) Commit(ctx context.Context, batch store.Batch) (store.Receipt, error) {
 	req := s.encode(batch)
-	return call(ctx, s, "commit to", func() (store.Receipt, error) {
+	return s.call(ctx, "commit to", func() (store.Receipt, error) {
 		defer req.recycle()
 		return s.commit(ctx, req)
 	})

@@ -20,7 +20,7 @@ var (
 
 // Acquire implements [store.Store]. It refuses a Redis that may evict our keys.
 func (s *Store) Acquire(ctx context.Context, claim store.Claim) (store.Lease, error) {
-	return call(ctx, s, "take the lease in", func() (store.Lease, error) {
+	return s.call(ctx, "take the lease in", func() (store.Lease, error) {
 		srv, err := s.inspect(ctx)
 		if err != nil {
 			return store.Lease{}, err
@@ -39,7 +39,7 @@ func (s *Store) Acquire(ctx context.Context, claim store.Claim) (store.Lease, er
 
 // Renew implements [store.Store].
 func (s *Store) Renew(ctx context.Context, token string, at store.Position, ttl time.Duration) (store.Lease, error) {
-	return call(ctx, s, "renew the lease in", func() (store.Lease, error) {
+	return s.call(ctx, "renew the lease in", func() (store.Lease, error) {
 		lease, err := s.runLease(ctx, "renew", store.Claim{Token: token, Seen: at, TTL: ttl})
 		if err != nil {
 			return lease, err
@@ -54,7 +54,7 @@ func (s *Store) Renew(ctx context.Context, token string, at store.Position, ttl 
 
 // Release implements [store.Store].
 func (s *Store) Release(ctx context.Context, token string) error {
-	_, err := call(ctx, s, "release the lease in", func() (store.Lease, error) {
+	_, err := s.call(ctx, "release the lease in", func() (store.Lease, error) {
 		return s.runLease(ctx, "release", store.Claim{Token: token})
 	})
 	return err

@@ -23,7 +23,7 @@ const (
 func (s *Store) Load(ctx context.Context, space store.Space, visit func(key, value []byte) error) error {
 	var cursor uint64
 	for count := firstPage; ; {
-		scan, err := call(ctx, s, "load from", func() (*redis.ScanCmd, error) {
+		scan, err := s.call(ctx, "load from", func() (*redis.ScanCmd, error) {
 			scan := s.client.HScan(ctx, s.liveKey(space), cursor, "", int64(count))
 			return scan, scan.Err()
 		})
@@ -57,7 +57,7 @@ func (s *Store) Get(ctx context.Context, space store.Space, keys ...[]byte) ([][
 		for i, key := range chunk {
 			fields[i] = string(key)
 		}
-		replies, err := call(ctx, s, "read from", func() ([]any, error) {
+		replies, err := s.call(ctx, "read from", func() ([]any, error) {
 			return s.client.HMGet(ctx, s.liveKey(space), fields...).Result()
 		})
 		if err != nil {

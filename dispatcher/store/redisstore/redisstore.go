@@ -130,7 +130,7 @@ func (s *Store) Close() error { return s.close() }
 
 // call returns what f does, or gives up when ctx ends. go-redis notices only a
 // deadline while it waits on a socket, so f may run on until its read times out.
-func call[T any](ctx context.Context, s *Store, action string, f func() (T, error)) (T, error) {
+func (s *Store) call[T any](ctx context.Context, action string, f func() (T, error)) (T, error) {
 	value, err := interrupt.Call(ctx, f)
 	if err != nil {
 		// A dead primary sends no redirect, and go-redis would go on dialling it for up to a minute.
