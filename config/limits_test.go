@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/config"
 )
@@ -105,4 +106,31 @@ func FuzzLoad(f *testing.F) {
 			t.Fatalf("loaded settings that the dispatcher refuses: %v", err)
 		}
 	})
+}
+
+func FuzzParseTime(f *testing.F) {
+	for _, seed := range []string{"2027-03-14", "2027/3/14 2:30", "2027-11-07T01:30:00-05:00", "01/02/2027"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		first, last, err := config.ParseTime(text, "America/New_York")
+		if span := last.Sub(first); err == nil && (span < 0 || span > 25*time.Hour) {
+			t.Fatalf("%q lasts from %s to %s", text, first, last)
+		}
+	})
+}
+
+func TestADateLastsFromMidnightToMidnightWhenClocksChangeThen(t *testing.T) {
+	// Santiago's clocks go from 00:00 to 01:00 on 5 September 2027.
+	for date, want := range map[string][2]string{
+		"2027-09-04":       {"2027-09-04T00:00:00-04:00", "2027-09-04T23:59:59-04:00"},
+		"2027-09-05 00:30": {"2027-09-05T01:00:00-03:00", "2027-09-05T01:00:00-03:00"},
+		"2027-09-05":       {"2027-09-05T01:00:00-03:00", "2027-09-05T23:59:59-03:00"},
+	} {
+		first, last, err := config.ParseTime(date, "America/Santiago")
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, want, [2]string{first.Format(time.RFC3339), last.Format(time.RFC3339)})
+	}
 }

@@ -82,13 +82,14 @@ func ParseTime(text, zoneName string) (first, last time.Time, err error) {
 		return first, last, nil
 	}
 	spaced := strings.NewReplacer("T", " ", "/", "-").Replace(strings.TrimSpace(text))
-	for _, layout := range []string{"2006-1-2 15:04:05Z07:00", "2006-1-2 15:04Z07:00"} {
+	for _, layout := range []string{"2006-1-2 15:04:05Z07:00", "2006-1-2 15:04Z07:00", "2006-1-2 15:04:05Z0700", "2006-1-2 15:04:05Z07"} {
 		if t, err := time.Parse(layout, spaced); err == nil {
 			return t, t, nil
 		}
 	}
 	for _, layout := range []string{"2006-1-2", "2006-1-2 15:04", "2006-1-2 15:04:05"} {
-		if _, err := time.Parse(layout, spaced); err != nil {
+		wall, err := time.Parse(layout, spaced)
+		if err != nil {
 			continue
 		}
 		if zoneName == "" {
@@ -98,12 +99,28 @@ func ParseTime(text, zoneName string) (first, last time.Time, err error) {
 		if err != nil {
 			return first, last, err
 		}
-		if first, err = time.ParseInLocation(layout, spaced, zone); strings.Contains(layout, ":") {
-			return first, first, err
+		if first = reached(wall, zone); strings.Contains(layout, ":") {
+			return first, first, nil
 		}
-		return first, first.AddDate(0, 0, 1).Add(-time.Millisecond), err
+		return first, reached(wall.AddDate(0, 0, 1), zone).Add(-time.Millisecond), nil
 	}
 	return first, last, fmt.Errorf("%.40q is not a time; write it like 2027-01-25, 2027-01-25 17:00 or 2027-01-25T17:00:00+01:00", text)
+}
+
+// reached returns when the clocks of zone first reach what wall shows in UTC: the
+// first pass of an hour that repeats, and the end of a gap. time.Date promises neither.
+func reached(wall time.Time, zone *time.Location) time.Time {
+	for t := wall.Add(-24 * time.Hour).In(zone); ; {
+		_, offset := t.Zone()
+		_, end := t.ZoneBounds()
+		switch at := wall.Add(-time.Duration(offset) * time.Second).In(zone); {
+		case at.Before(t):
+			return t
+		case !end.After(t) || at.Before(end):
+			return at
+		}
+		t = end
+	}
 }
 
 // CalendarsRunningOut returns the last day of each calendar that ends within a month of now, or has ended.
