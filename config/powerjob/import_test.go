@@ -152,6 +152,7 @@ func TestBadFileSaysWhy(t *testing.T) {
 		"line 1 is not valid JSON": "",
 		"not UTF-8":                "{\"jobName\":\"\xb1\xa8\"}",
 		`refusal, and no jobs: "x`: `{"success":false,"message":"x"}`,
+		"duplicate object member":  `{"jobName":"a","enable":false,"enable":true}`,
 		"has no jobs":              `{"success":true,"data":null}`,
 		"neither jobName":          `{"nodes":[]}`,
 		"job 1: ":                  `[{"jobName":"a","instanceRetryNum":"many"}]`,

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"strconv"
@@ -80,9 +82,10 @@ func read(data []byte) ([]exported, error) {
 	if err != nil || !utf8.Valid(data) {
 		return nil, errors.New("the file is not UTF-8; save it as that")
 	}
-	var top json.RawMessage
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &top)); ok {
-		return nil, fmt.Errorf("line %d is not valid JSON: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), syntax)
+	// Unlike json.Unmarshal, this refuses a key that is given twice.
+	var top jsontext.Value
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](jsonv2.Unmarshal(data, &top)); ok {
+		return nil, fmt.Errorf("line %d is not valid JSON: %w", 1+bytes.Count(data[:syntax.ByteOffset], []byte("\n")), syntax.Err)
 	}
 	var envelope struct {
 		Success *bool

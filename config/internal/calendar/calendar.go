@@ -4,7 +4,9 @@ package calendar
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/weir/weir/config/internal/problem"
 	"github.com/weir/weir/config/internal/table"
@@ -60,9 +62,11 @@ func isKind(cell string) bool {
 	return known
 }
 
+// starts takes a row with a kind and any digit, so that a first day whose date
+// cannot be read is refused, and not passed over as a title.
 func starts(cells []string) bool {
 	return slices.ContainsFunc(cells, isDateTitle) || looksLikeDate(cells[0]) ||
-		slices.ContainsFunc(cells, isKind) && slices.ContainsFunc(cells, looksLikeDate)
+		slices.ContainsFunc(cells, isKind) && strings.ContainsFunc(strings.Join(cells, ""), unicode.IsDigit)
 }
 
 type row struct {

@@ -37,6 +37,8 @@ func TestBadCalendarIsRefusedWithRowAndCause(t *testing.T) {
 		"":                                    "lists no dates",
 		"date,kind\n01/02/2027,holiday":       `cn.csv:2: the date "01/02/2027" is ambiguous: it could be 2027-02-01 or 2027-01-02`,
 		"2027-02-30,holiday":                  `cn.csv:1: "2027-02-30" is not a date`,
+		"Jan 1st,holiday\n20270501,holiday":   `cn.csv:1: "Jan 1st" is not a date`,
+		"46388,holiday\n20270501,holiday":     `cn.csv:1: "46388" is not a date`,
 		"25/12/27,holiday":                    "year in full",
 		"2027-01-01,hol\n2027-05-01,holiday":  "cn.csv:1: the row says neither",
 		"20270101,holiday\n2027-1-1,workday":  "cn.csv:2: 2027-01-01 is both",

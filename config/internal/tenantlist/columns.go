@@ -30,6 +30,9 @@ var settings = map[string]setter{
 	"source":   func(t *tenants.Tenant, cell string) error { t.Source = tenants.Source(cell); return nil },
 	"share":    func(t *tenants.Tenant, cell string) (err error) { t.Share, err = positive(cell); return err },
 	"maxrunning": func(t *tenants.Tenant, cell string) error {
+		if thousands.MatchString(width.Narrow.String(cell)) {
+			return fmt.Errorf("%.40q may have a thousands separator; write only the digits of a whole number", cell)
+		}
 		n, err := positive(cell)
 		if t.MaxRunning = int(min(n, task.MaxCapacity)); err == nil && float64(t.MaxRunning) != n {
 			return fmt.Errorf("%.40q is not a whole number up to %d", cell, task.MaxCapacity)
@@ -162,6 +165,9 @@ func splitList(cell string) []string {
 
 // decimalComma matches 1,5 and not 1,500, which could be a thousand and a half.
 var decimalComma = regexp.MustCompile(`^\d+,\d\d?$`)
+
+// thousands matches 2.000, which is two in one country and two thousand in the next.
+var thousands = regexp.MustCompile(`^\d{1,3}([.,'\p{Zs}]\d{3})+$`)
 
 func positive(cell string) (float64, error) {
 	if cell = width.Narrow.String(cell); decimalComma.MatchString(cell) {

@@ -93,6 +93,8 @@ func TestBadRowSpoilsOnlyItself(t *testing.T) {
 	for row, want := range map[string]string{
 		"b,many":     `max_running: "many" is not a number`,
 		"b,1.5":      "not a whole number",
+		"b,2.000":    "thousands separator",
+		`b,"1,200"`:  "thousands separator",
 		"b,0":        "must be above 0",
 		"b,1,maybe":  "neither true nor false",
 		"b,1,true,x": "column 4 has a value and no header",
