@@ -163,7 +163,8 @@ func TestABulkChangeTouchesOnlyWhatWasAgreedTo(t *testing.T) {
 func withholding(t *testing.T, s server) string {
 	target, err := url.Parse(s.url)
 	must(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
+	// It stands for a slow network, so it adds no header that names a proxy.
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }}
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
