@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
+	jsonv1 "encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
-	"io"
+	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/cmd/cli/internal/screen"
 	"github.com/weir/weir/config"
@@ -36,33 +39,66 @@ type line struct {
 	text []byte
 }
 
+// readTimes takes a time as databases and scripts write it, beside RFC 3339.
+var readTimes = json.UnmarshalFunc(func(data []byte, into *time.Time) error {
+	var text string
+	err := json.Unmarshal(data, &text)
+	if err == nil && text != "" {
+		*into, _, err = config.ParseTime(text, "")
+	}
+	return err
+})
+
 // request reads the line over the defaults.
 func (l *line) request(r task.Request) (task.Request, error) {
 	if !bytes.HasPrefix(l.text, []byte("{")) {
-		return r, errors.New("each line must be one JSON object")
+		return r, errors.New("each line must be one JSON object, with no list around them")
 	}
 	// The decoder writes into what a slice or a pointer already holds.
 	r.Payload, r.After = slices.Clone(r.Payload), slices.Clone(r.After)
 	if r.Jitter != nil {
 		r.Jitter = new(*r.Jitter)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(l.text))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(&r)
-	wrongType, isWrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	// The legacy merge is what lets a null keep its default.
+	err := json.Unmarshal(l.text, &r, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true),
+		jsonv1.MergeWithLegacySemantics(true), json.WithUnmarshalers(readTimes))
 	switch {
-	case !json.Valid(l.text) && (err == nil || errors.Is(err, io.ErrUnexpectedEOF)):
-		return r, errors.New("each line must be one whole JSON object")
-	case isWrongType:
-		return r, fmt.Errorf("%s cannot be a JSON %s", wrongType.Field, wrongType.Value)
 	case err != nil:
-		return r, errors.New(strings.TrimPrefix(err.Error(), "json: "))
+		return r, explainLine(err)
 	case r.Job == "":
 		return r, errors.New("it names no job, and neither does the command")
 	case len(r.Payload) > task.MaxPayload:
 		return r, errors.New("its payload is larger than 1 MiB")
 	}
 	return r, nil
+}
+
+// explainLine puts a decoding error in the terms of the file, not those of Go's types.
+func explainLine(err error) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if errors.Is(err, jsontext.ErrDuplicateName) {
+			return fmt.Errorf("%.40q is given twice", syntax.JSONPointer.LastToken())
+		}
+		return fmt.Errorf("each line must be one whole JSON object: %w", syntax.Err)
+	}
+	wrong, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return err
+	}
+	field := strings.TrimPrefix(string(wrong.JSONPointer), "/")
+	switch {
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Errorf("unknown field %.40q", field)
+	case strings.EqualFold(field, "run_at"):
+		return fmt.Errorf("%s must be a time with its zone, like 2027-01-25T17:00:00Z", field)
+	case wrong.GoType == reflect.TypeFor[int]():
+		return fmt.Errorf("%s must be a whole number, with no quotes or point", field)
+	case wrong.JSONKind == '"' && wrong.Err != nil:
+		return fmt.Errorf("%s: %w", field, wrong.Err)
+	case wrong.GoType == reflect.TypeFor[[]task.ID]():
+		return fmt.Errorf("%s must be a list of ids", field)
+	}
+	return fmt.Errorf("%s must be text, in quotes", field)
 }
 
 func fault(file string, l line, message string) config.Problem {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/dispatcher/dispatchertest/testserver"
 	"github.com/weir/weir/dispatcher/task"
@@ -34,11 +35,36 @@ func TestAFileIsSubmittedInBatchesWithTheFlagsAsDefaults(t *testing.T) {
 	equal(t, 51, strings.Count(s.weir("tasks", "list").want(0, "newest 50").out, "\n"))
 }
 
+func TestAFileTakesTimesAsDatabasesWriteThemAndANullKeepsItsDefault(t *testing.T) {
+	s := serve(t, "")
+	at := time.Now().Add(time.Hour).Truncate(time.Second).In(time.FixedZone("", 3600))
+	text := `{"run_at": null}` + "\n"
+	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05-07", "2006-01-02T15:04:05.000-0700"} {
+		text += `{"tenant": null, "run_at": "` + at.Format(layout) + "\"}\n"
+	}
+	s.weir("submit", "echo", "-f", file(t, "t.jsonl", text), "--tenant", "usual", "--run-at", at.Format(time.RFC3339)).want(0, "Submitted 4 tasks")
+	for _, listed := range decode[[]task.Task](s.weir("tasks", "list", "-o", "json").want(0)) {
+		equal(t, "usual", listed.Tenant)
+		equal(t, at, listed.RunAt)
+	}
+}
+
 func TestAFileWithABadLineSubmitsNothing(t *testing.T) {
 	s := serve(t, "")
 	text := `{"job": "echo"}` + "\n" + `{"job": "echo", "tenat": "a"}` + "\n{}\n[\n" + `{"job": "echo", "tenant": 7}` + "\n" + `{"job": "echo"} {}`
 	s.weir("submit", "-f", file(t, "t.jsonl", text)).want(1, `t.jsonl:2: unknown field "tenat"`, ":3: it names no job",
-		":4: each line must be", ":5: tenant cannot be a JSON number", ":6: each line must be", "nothing was submitted")
+		":4: each line must be", ":5: tenant must be text", ":6: each line must be", "nothing was submitted")
+	for text, want := range map[string]string{
+		`{"tenant": "a", "tenant": "b"}`: `"tenant" is given twice`,
+		`{"tenant": "a", "Tenant": "b"}`: `"Tenant" is given twice`,
+		`{"run_at": "2027-01-25 17:00"}`: "run_at must be a time with its zone",
+		`{"weight": "2"}`:                "weight must be a whole number",
+		`{"delay": 30}`:                  "delay must be text",
+		`{"priority": "soon"}`:           `priority: .*"soon"`,
+		`{"after": "x"}`:                 "after must be a list",
+	} {
+		s.weir("submit", "echo", "-f", file(t, "t.jsonl", text)).want(1, "t.jsonl:1: "+want)
+	}
 	s.weir("submit", "-f", file(t, "t.jsonl", "{\"job\": \"echo\", \"tenant\": \"caf\xe9\"}")).want(1, "not UTF-8")
 	s.weir("submit", "-f", file(t, "t.jsonl", "\n")).want(0, "warning: .*is empty")
 	equal(t, "[]\n", s.weir("tasks", "list", "-o", "json").want(0).out)
