@@ -55,6 +55,10 @@ func (c Clock) String() string {
 	return strings.TrimSuffix(fmt.Sprintf("%02d:%02d:%02d", s/3600, s/60%60, s%60), ":00")
 }
 
+// On returns when the clocks of zone first reach c, on the date that day shows in its own
+// zone: the first pass of an hour that repeats, and the end of a gap. time.Date promises neither.
+func (c Clock) On(day time.Time, zone *time.Location) time.Time { return dateOf(day).at(c, zone) }
+
 // clockOf returns the time of day that t shows in its own zone.
 func clockOf(t time.Time) Clock {
 	return Clock(t.Add(offsetAt(t, t.Location())).Sub(dateOf(t).utc()))

@@ -50,8 +50,7 @@ func (d date) monday() date { return d - date(d.utc().Weekday()+6)%7 }
 
 func (d date) firstOfMonth() date { return d - date(d.utc().Day()-1) }
 
-// at returns when the clocks of zone first reach c on d: the first pass of an
-// hour that repeats, and the end of a gap. time.Date promises neither.
+// at is [Clock.On] for a date.
 func (d date) at(c Clock, zone *time.Location) time.Time {
 	wall := d.utc().Add(time.Duration(c))
 	// No offset is as long as a day, so these lie on either side of the answer.

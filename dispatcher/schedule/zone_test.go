@@ -4,6 +4,7 @@ import (
 	"go/build"
 	"slices"
 	"testing"
+	"time"
 )
 
 func TestEveryShapeOfIANANameLoads(t *testing.T) {
@@ -11,6 +12,13 @@ func TestEveryShapeOfIANANameLoads(t *testing.T) {
 		if _, err := LoadZone(name); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestADayWithNoMidnightStartsAtTheEndOfItsGap(t *testing.T) {
+	got := Clock(0).On(time.Date(2027, 9, 5, 0, 0, 0, 0, time.UTC), must(LoadZone("America/Santiago")))
+	if want := "2027-09-05T01:00:00-03:00"; got.Format(time.RFC3339) != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
