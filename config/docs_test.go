@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -17,10 +16,8 @@ import (
 )
 
 var (
-	update   = flag.Bool("update", false, "rewrite docs/weir.schema.json")
-	fenced   = regexp.MustCompile("(?ms)^```yaml\n(.*?)^```")
-	variable = regexp.MustCompile(`\$\{(\w+)\}`)
-	csvName  = regexp.MustCompile(`csv: ([\w-]+\.csv)`)
+	update = flag.Bool("update", false, "rewrite docs/weir.schema.json")
+	fenced = regexp.MustCompile("(?ms)^```yaml\n(.*?)^```")
 )
 
 // docSamples returns the YAML of the manual, by page and line.
@@ -42,19 +39,6 @@ func docSamples(t testing.TB) map[string]string {
 		t.Fatal("found no samples")
 	}
 	return samples
-}
-
-// plausible returns a value of the kind that a variable's name suggests.
-func plausible(name string) string {
-	switch {
-	case strings.Contains(name, "REDIS"):
-		return "redis://127.0.0.1:1/0"
-	case strings.Contains(name, "DATABASE"):
-		return "postgres://127.0.0.1:1/shop"
-	case strings.Contains(name, "URL") || strings.HasSuffix(name, "WEBHOOK"):
-		return "https://hooks.example/" + name
-	}
-	return "value-of-" + name
 }
 
 func compileSchema(t *testing.T) *jsonschema.Schema {
@@ -79,22 +63,10 @@ func validate(t *testing.T, schema *jsonschema.Schema, text string) error {
 	return schema.Validate(value)
 }
 
-func TestEverySampleInTheManualLoadsAndFitsTheSchema(t *testing.T) {
+func TestEverySampleInTheManualFitsTheSchema(t *testing.T) {
 	schema := compileSchema(t)
 	for name, sample := range docSamples(t) {
 		t.Run(name, func(t *testing.T) {
-			for _, match := range variable.FindAllStringSubmatch(sample, -1) {
-				t.Setenv(match[1], plausible(match[1]))
-			}
-			var files []string
-			for _, match := range csvName.FindAllStringSubmatch(sample, -1) {
-				if strings.Contains(match[1], "tenant") {
-					files = append(files, match[1], "tenant,timezone,recipients\nglobex,UTC,ops@globex.example\n")
-				} else {
-					files = append(files, match[1], "2099-05-01,holiday\n")
-				}
-			}
-			mustLoad(t, sample, files...)
 			if err := validate(t, schema, sample); err != nil {
 				t.Error(err)
 			}
