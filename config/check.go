@@ -40,7 +40,7 @@ func (l *loader) checkStorage() {
 	if o := l.Outbox; o != nil {
 		at := strict.Path{"outbox"}
 		l.report(nil, under(at, outbox.Options{Table: o.Table}.Validate()))
-		refer(l, at.With("source"), "source", o.Source, l.Sources)
+		l.refer(at.With("source"), "source", o.Source, l.Sources)
 		if !strings.HasPrefix(strings.TrimSpace(l.Sources[o.Source].URL.Reveal()), "postgres") {
 			l.doc.Report(at.With("source"), "must name a PostgreSQL source")
 		}
@@ -51,7 +51,7 @@ func (l *loader) checkStorage() {
 func (l *loader) finish() (*Config, error) {
 	for i, route := range l.Alerts.Routes {
 		for _, lane := range route.Lanes {
-			refer(l, strict.Path{"alerts", "routes", strconv.Itoa(i), "lanes"}, "lane", lane, l.lanes())
+			l.refer(strict.Path{"alerts", "routes", strconv.Itoa(i), "lanes"}, "lane", lane, l.lanes())
 		}
 	}
 	parts, err := l.NewParts()

@@ -104,7 +104,7 @@ func load(c, serving *Config) (*Config, error) {
 	if serving != nil {
 		c.lastGood = serving.latestList()
 	}
-	strict.Decode(doc, &c.File)
+	doc.Decode(&c.File)
 	l.fillIn()
 	l.checkRestart()
 	l.checkServer()

@@ -154,13 +154,13 @@ func (l *loader) checkJobs() {
 	}
 	for name, j := range sorted(l.Jobs) {
 		at := strict.Path{"jobs", name}
-		refer(l, at.With("lane"), "lane", j.Lane, l.lanes())
-		refer(l, at.With("source"), "source", j.Source, l.Sources)
-		refer(l, at.With("on_success"), "job", j.OnSuccess, l.Jobs)
-		refer(l, at.With("on_failure"), "job", j.OnFailure, l.Jobs)
+		l.refer(at.With("lane"), "lane", j.Lane, l.lanes())
+		l.refer(at.With("source"), "source", j.Source, l.Sources)
+		l.refer(at.With("on_success"), "job", j.OnSuccess, l.Jobs)
+		l.refer(at.With("on_failure"), "job", j.OnFailure, l.Jobs)
 		if len(l.Downstreams) > 0 {
 			// A slip of the hand would escape the limits in silence.
-			refer(l, at.With("downstream"), "downstream", j.Downstream, downstreams)
+			l.refer(at.With("downstream"), "downstream", j.Downstream, downstreams)
 		}
 		if j.UsesSQL() && j.Source == "" && !l.mayHaveOwnSources() {
 			l.doc.Report(at.With("source"), "is missing; name one of the sources")
@@ -169,7 +169,7 @@ func (l *loader) checkJobs() {
 			l.doc.Report(at.With("period"), "needs a time zone; set timezone at the top of the file")
 		}
 		for i, step := range j.Steps {
-			refer(l, at.With("steps", strconv.Itoa(i), "job"), "job", step.Job, l.Jobs)
+			l.refer(at.With("steps", strconv.Itoa(i), "job"), "job", step.Job, l.Jobs)
 		}
 		if len(j.Steps) > 0 && slices.Contains(l.Reach(name), name) {
 			l.doc.Report(at.With("steps"), "lead back to this workflow, so it would never end")

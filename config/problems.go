@@ -94,7 +94,7 @@ func (l *loader) warn(at strict.Path, format string, args ...any) {
 }
 
 // refer checks that a name, unless it is empty, is a key of known.
-func refer[V any](l *loader, at strict.Path, kind, name string, known map[string]V) {
+func (l *loader) refer[V any](at strict.Path, kind, name string, known map[string]V) {
 	if _, ok := known[name]; !ok && name != "" && !l.doc.Problems.Full() {
 		l.doc.Report(at, "%s", problem.Unknown(kind, name, slices.Collect(maps.Keys(known))))
 	}

@@ -38,7 +38,7 @@ func (l *loader) readSchedules() {
 	for name, s := range sorted(l.Schedules) {
 		at := strict.Path{"schedules", name}
 		if s.Job != "" {
-			refer(l, at.With("job"), "job", s.Job, l.Jobs)
+			l.refer(at.With("job"), "job", s.Job, l.Jobs)
 		}
 		out := schedule.Schedule{
 			Name: name, Job: s.Job, Tenants: s.Tenants, When: s.Rule(), Timezone: s.Timezone, Jitter: s.Jitter,

@@ -96,7 +96,7 @@ func (l *loader) readTenants() {
 	case from.Source == "" || from.Query == "":
 		l.doc.Report(at, "give csv, or both source and query")
 	default:
-		refer(l, at.With("source"), "source", from.Source, l.Sources)
+		l.refer(at.With("source"), "source", from.Source, l.Sources)
 		_, err := source.ParseOne(from.Query)
 		l.report(at.With("query"), err)
 		l.inheritListed()

@@ -30,7 +30,7 @@ func (a *app) statsList(noun string, list func(task.Stats) error) func() *cobra.
 }
 
 func (a *app) lanesCommand() *cobra.Command {
-	list := a.statsList("lanes", func(s task.Stats) error { return showList(a, s.Lanes, "No lanes.", laneTable(), laneRow) })
+	list := a.statsList("lanes", func(s task.Stats) error { return a.showList(s.Lanes, "No lanes.", laneTable(), laneRow) })
 	return a.pausable(task.ScopeLane, "List, pause and resize lanes", "default", list, a.resizeCommand())
 }
 
@@ -97,7 +97,7 @@ func (a *app) resizeCommand() *cobra.Command {
 func (a *app) jobsCommand() *cobra.Command {
 	return a.pausable(task.ScopeJob, "List and pause jobs", "daily-orders", a.statsList("jobs", func(s task.Stats) error {
 		table := newTable("JOB", "STATUS", "LANE", "PRIORITY", "RUNNING", "WAITING", "SUCCEEDED", "FAILED", "TYPICAL")
-		return showList(a, s.Jobs, "No jobs.", table, func(j task.JobStats) []string {
+		return a.showList(s.Jobs, "No jobs.", table, func(j task.JobStats) []string {
 			status, typical := statusWord(j.Paused), ""
 			if !j.Handled {
 				status = "no handler"
@@ -116,7 +116,7 @@ func (a *app) downstreamsCommand() *cobra.Command {
 		a.statsList("downstreams", func(s task.Stats) error {
 			table := newTable("DOWNSTREAM", "STATUS", "RUNNING", "RATE", "LOAD", "NOTE")
 			table.Prose = true
-			return showList(a, s.Downstreams, "No downstreams.", table, downstreamRow)
+			return a.showList(s.Downstreams, "No downstreams.", table, downstreamRow)
 		}))
 }
 

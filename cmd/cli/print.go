@@ -37,7 +37,7 @@ func newTable(header ...string) *screen.Table {
 }
 
 // showList prints items as a JSON array, or as a table with a row for each. None is a success.
-func showList[T any](a *app, items []T, none string, t *screen.Table, row func(T) []string) error {
+func (a *app) showList[T any](items []T, none string, t *screen.Table, row func(T) []string) error {
 	return a.show(append([]T{}, items...), func() {
 		if len(items) == 0 {
 			a.err.Linef("%s", none)

@@ -20,7 +20,7 @@ func (a *app) schedulesCommand() *cobra.Command {
 				return err
 			}
 			table := newTable("SCHEDULE", "STATUS", "JOB", "TENANTS", "LAST", "NEXT", "WHEN")
-			return showList(a, schedules, "No schedules.", table, scheduleRow)
+			return a.showList(schedules, "No schedules.", table, scheduleRow)
 		})
 	}
 	return a.pausable(task.ScopeSchedule, "List, run, backfill and pause schedules", "evening", list, a.triggerCommand(), a.backfillCommand())

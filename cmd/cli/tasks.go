@@ -144,7 +144,7 @@ func (a *app) listGroups(ctx context.Context, c *client.Client, filter task.Filt
 	}
 	names := each(by, func(d task.Dimension) string { return strings.ToUpper(string(d)) })
 	table := newTable(slices.Concat([]string{"COUNT", "NEWEST"}, names)...)
-	return showList(a, groups, "No tasks match.", table, func(g task.Group) []string {
+	return a.showList(groups, "No tasks match.", table, func(g task.Group) []string {
 		return slices.Concat([]string{strconv.Itoa(g.Count), g.Newest.String()}, g.Keys)
 	})
 }

@@ -35,7 +35,7 @@ func (a *app) listServedTenants(ctx context.Context, c *client.Client, _ []strin
 		return err
 	}
 	table := newTable("TENANT", "STATUS", "TIMEZONE", "RUNNING", "WAITING", "OLDEST DUE", "FAILED")
-	return showList(a, list, "No tenants.", table, func(t wire.Tenant) []string {
+	return a.showList(list, "No tenants.", table, func(t wire.Tenant) []string {
 		return []string{t.Name, statusWord(t.Paused), t.Timezone, outOf(t.States.Running, t.MaxRunning),
 			strconv.Itoa(t.States.Waiting()), relative(t.OldestDue), strconv.Itoa(t.States.Failed)}
 	})
@@ -52,7 +52,7 @@ func (a *app) listConfiguredTenants(ctx context.Context, _ []string) error {
 	}
 	table := newTable("TENANT", "TIMEZONE", "SHARE", "MAX RUNNING", "OWN SCHEDULES", "PARAMS")
 	table.Prose = true
-	err = showList(a, list, "No tenants.", table, func(t tenants.Tenant) []string {
+	err = a.showList(list, "No tenants.", table, func(t tenants.Tenant) []string {
 		return []string{t.Name, t.Timezone, fmt.Sprint(cmp.Or(t.Share, 1)), unlessZero(t.MaxRunning),
 			pairs(t.Schedules, overrideText), pairs(t.Params, func(value string) string { return value })}
 	})

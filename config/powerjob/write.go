@@ -80,7 +80,7 @@ type section struct {
 	err  error
 }
 
-func put[V any](s *section, name string, value V, commented bool) {
+func (s *section) put[V any](name string, value V, commented bool) {
 	encoded, err := yaml.Dump(map[text]V{text(name): value}, yaml.WithIndent(2), yaml.WithLineWidth(-1))
 	if err != nil {
 		s.err = fmt.Errorf("write %s: %w", name, err)
@@ -99,18 +99,18 @@ func put[V any](s *section, name string, value V, commented bool) {
 func (f *file) write() ([]byte, error) {
 	var sources, jobs, schedules section
 	for _, s := range f.sources {
-		put(&sources, s.name, s, false)
+		sources.put(s.name, s, false)
 	}
 	for _, e := range f.entries {
 		for _, comment := range e.comments {
 			fmt.Fprintf(&jobs.body, "  # %s\n", comment)
 		}
 		if e.job != nil {
-			put(&jobs, e.name, e.job, false)
+			jobs.put(e.name, e.job, false)
 		}
 		jobs.body.WriteString("\n")
 		if e.schedule != nil {
-			put(&schedules, e.name, e.schedule, e.disabled)
+			schedules.put(e.name, e.schedule, e.disabled)
 		}
 	}
 	out := fmt.Appendf(nil, "%stimezone: %s\n", heading, f.zone)

@@ -18,7 +18,7 @@ import (
 
 // Decode reads the document into a struct. What it cannot read stays zero, and
 // is added to the document's Problems.
-func Decode[T any](d *Document, into *T) {
+func (d *Document) Decode[T any](into *T) {
 	d.decode(d.root, make(Path, 0, MaxDepth), reflect.ValueOf(into).Elem(), field{})
 }
 

@@ -118,8 +118,8 @@ func param(name string) setter {
 
 // overrider returns the setter of a column such as evening.at.
 func overrider(title string, schedules []string) (setter, error) {
-	dot := strings.LastIndex(title, ".")
-	name, key := strings.TrimSpace(title[:dot]), table.Key(title[dot+1:])
+	name, key, _ := strings.CutLast(title, ".")
+	name, key = strings.TrimSpace(name), table.Key(key)
 	if keys := []string{"at", "days", "cron", "enabled"}; !slices.Contains(keys, key) {
 		return nil, errors.New(problem.Unknown("setting", key, keys))
 	}
