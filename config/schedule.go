@@ -99,28 +99,13 @@ func ParseTime(text, zoneName string) (first, last time.Time, err error) {
 		if err != nil {
 			return first, last, err
 		}
-		if first = reached(wall, zone); strings.Contains(layout, ":") {
+		clock := schedule.Clock(wall.Sub(wall.Truncate(24 * time.Hour)))
+		if first = clock.On(wall, zone); strings.Contains(layout, ":") {
 			return first, first, nil
 		}
-		return first, reached(wall.AddDate(0, 0, 1), zone).Add(-time.Millisecond), nil
+		return first, clock.On(wall.AddDate(0, 0, 1), zone).Add(-time.Millisecond), nil
 	}
 	return first, last, fmt.Errorf("%.40q is not a time; write it like 2027-01-25, 2027-01-25 17:00 or 2027-01-25T17:00:00+01:00", text)
-}
-
-// reached returns when the clocks of zone first reach what wall shows in UTC: the
-// first pass of an hour that repeats, and the end of a gap. time.Date promises neither.
-func reached(wall time.Time, zone *time.Location) time.Time {
-	for t := wall.Add(-24 * time.Hour).In(zone); ; {
-		_, offset := t.Zone()
-		_, end := t.ZoneBounds()
-		switch at := wall.Add(-time.Duration(offset) * time.Second).In(zone); {
-		case at.Before(t):
-			return t
-		case !end.After(t) || at.Before(end):
-			return at
-		}
-		t = end
-	}
 }
 
 // CalendarsRunningOut returns the last day of each calendar that ends within a month of now, or has ended.
