@@ -94,7 +94,7 @@ func serve(ctx context.Context, server *http.Server, listener net.Listener) erro
 	if server.Shutdown(brief) != nil {
 		server.Close()
 	}
-	<-failed
+	<-failed //nolint:errcheck // always http.ErrServerClosed
 	return nil
 }
 

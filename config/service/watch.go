@@ -36,7 +36,7 @@ func (s *Service) watchFiles(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-faults: // lost events are made up for by the next look
+		case <-faults: //nolint:errcheck // lost events are made up for by the next look
 		case <-events:
 			// Not put off by each event, or a busy folder would put it off for ever.
 			if !soon {

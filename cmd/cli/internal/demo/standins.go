@@ -94,5 +94,5 @@ func (c *chat) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (c *chat) close() {
 	c.server.Close()
-	<-c.served
+	<-c.served //nolint:errcheck // always http.ErrServerClosed
 }
