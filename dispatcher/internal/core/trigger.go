@@ -99,8 +99,8 @@ func (m *Trigger) occasions(g *group, now time.Time, most int) ([]*Occasion, *ta
 	if m.From == "" && m.To == "" {
 		return []*Occasion{new(g.occasion(g.Slot(now), Manual))}, nil
 	}
-	from, fromErr := time.ParseInLocation(time.DateOnly, m.From, g.Zone)
-	to, toErr := time.ParseInLocation(time.DateOnly, m.To, g.Zone)
+	from, fromErr := time.Parse(time.DateOnly, m.From)
+	to, toErr := time.Parse(time.DateOnly, m.To)
 	switch {
 	case fromErr != nil || toErr != nil || from.Year() < 1971:
 		return nil, task.Errorf(task.ErrInvalid, "from and to must be days after 1970, written like 2027-01-25")
@@ -110,9 +110,9 @@ func (m *Trigger) occasions(g *group, now time.Time, most int) ([]*Occasion, *ta
 		return nil, task.Errorf(task.ErrInvalid, "schedule %s has a fixed delay, so it has no slots to backfill", m.Schedule)
 	}
 	most = min(most, schedule.MaxCounted)
-	end := to.AddDate(0, 0, 1)
+	start, end := schedule.Clock(0).On(from, g.Zone), schedule.Clock(0).On(to.AddDate(0, 0, 1), g.Zone)
 	var occasions []*Occasion
-	for at := g.Timetable.Next(from.Add(-time.Nanosecond)); !at.IsZero() && at.Before(end) && !at.After(now); at = g.Timetable.Next(at) {
+	for at := g.Timetable.Next(start.Add(-time.Nanosecond)); !at.IsZero() && at.Before(end) && !at.After(now); at = g.Timetable.Next(at) {
 		if len(occasions) == most {
 			return nil, task.Errorf(task.ErrTooLarge, "a backfill may have %d slots and %d tasks at most; take fewer days or tenants",
 				schedule.MaxCounted, maxBackfill)
