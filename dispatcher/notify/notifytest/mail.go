@@ -1,20 +1,24 @@
 package notifytest
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
+	"errors"
 	"io"
 	"log"
 	"mime"
+	"mime/multipart"
+	"mime/quotedprintable"
 	"net"
 	"net/http/httptest"
+	"net/mail"
+	"net/textproto"
 	"strings"
 	"testing"
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
-	gomail "github.com/wneessen/go-mail"
 
 	"github.com/weir/weir/dispatcher/notify"
 )
@@ -120,34 +124,59 @@ func (s *session) Rcpt(to string, _ *smtp.RcptOptions) error {
 	return nil
 }
 
+// Data reads with the standard library, since go-mail's reader loses a file name in RFC 2231 form.
 func (s *session) Data(r io.Reader) error {
-	raw, err := io.ReadAll(r)
+	msg, err := mail.ReadMessage(r)
 	if err != nil {
 		return err
 	}
-	msg, err := gomail.EMLToMsgFromReader(bytes.NewReader(raw))
-	if err != nil {
+	got := Received{ID: msg.Header.Get("Message-ID"), To: s.to, Subject: decoded(msg.Header.Get("Subject"))}
+	if err := got.readPart(textproto.MIMEHeader(msg.Header), msg.Body); err != nil {
 		return err
-	}
-	got := Received{ID: msg.GetMessageID(), To: s.to, Subject: decoded(strings.Join(msg.GetGenHeader(gomail.HeaderSubject), ""))}
-	for _, part := range msg.GetParts() {
-		text, err := part.GetContent()
-		if err != nil {
-			return err
-		}
-		got.Text += strings.ReplaceAll(string(text), "\r\n", "\n")
-	}
-	for _, file := range msg.GetAttachments() {
-		var content bytes.Buffer
-		if _, err := file.Writer(&content); err != nil {
-			return err
-		}
-		got.FileName, got.File = decoded(file.Name), content.Bytes()
 	}
 	s.mail.mu.Lock()
 	defer s.mail.mu.Unlock()
 	s.mail.acceptLocked(got)
 	return nil
+}
+
+// readPart takes the text and the attachment from a MIME part and those within it.
+func (got *Received) readPart(header textproto.MIMEHeader, body io.Reader) error {
+	_, params, err := mime.ParseMediaType(header.Get("Content-Type"))
+	if err != nil {
+		return err
+	}
+	if boundary := params["boundary"]; boundary != "" {
+		for parts := multipart.NewReader(body, boundary); ; {
+			part, err := parts.NextRawPart()
+			if errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			if err := got.readPart(part.Header, part); err != nil {
+				return err
+			}
+		}
+	}
+	switch header.Get("Content-Transfer-Encoding") {
+	case "base64":
+		body = base64.NewDecoder(base64.StdEncoding, body)
+	case "quoted-printable":
+		body = quotedprintable.NewReader(body)
+	}
+	content, err := io.ReadAll(body)
+	if err != nil {
+		return err
+	}
+	disposition := header.Get("Content-Disposition")
+	if disposition == "" {
+		got.Text += strings.ReplaceAll(string(content), "\r\n", "\n")
+		return nil
+	}
+	_, params, err = mime.ParseMediaType(disposition)
+	got.FileName, got.File = params["filename"], content
+	return err
 }
 
 func decoded(header string) string {

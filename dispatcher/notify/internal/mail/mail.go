@@ -94,7 +94,7 @@ func (s *sender) Send(ctx context.Context, m notify.Message) error {
 // transmit holds the conversation itself, since go-mail's would give up on
 // everyone at the first refused recipient. It notes those in refusals.
 func (s *sender) transmit(ctx context.Context, m notify.Message, to []*netmail.Address, refusals []error) error {
-	// Ending ctx closes the socket, which go-mail leaves open after a failed login.
+	// Ending ctx closes the socket: go-mail heeds a context only while it dials.
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout+wire.Timeout(m))
 	defer cancel()
 	client, err := s.login(ctx)
