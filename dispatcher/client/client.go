@@ -119,7 +119,7 @@ func (c *Client) send(ctx context.Context, method, path string, query url.Values
 	return nil, problem.Err()
 }
 
-func call[Out any](ctx context.Context, c *Client, method, path string, query url.Values, body io.Reader) (out Out, err error) {
+func (c *Client) call[Out any](ctx context.Context, method, path string, query url.Values, body io.Reader) (out Out, err error) {
 	response, err := c.send(ctx, method, path, query, body)
 	if err != nil {
 		return out, err
@@ -136,20 +136,20 @@ func call[Out any](ctx context.Context, c *Client, method, path string, query ur
 	return out, nil
 }
 
-func get[Out any](ctx context.Context, c *Client, path string, query url.Values) (Out, error) {
-	return call[Out](ctx, c, http.MethodGet, path, query, nil)
+func (c *Client) get[Out any](ctx context.Context, path string, query url.Values) (Out, error) {
+	return c.call[Out](ctx, http.MethodGet, path, query, nil)
 }
 
-func post[Out, In any](ctx context.Context, c *Client, path string, in In) (Out, error) {
-	return change[Out](ctx, c, http.MethodPost, path, in)
+func (c *Client) post[Out, In any](ctx context.Context, path string, in In) (Out, error) {
+	return c.change[Out](ctx, http.MethodPost, path, in)
 }
 
-func change[Out, In any](ctx context.Context, c *Client, method, path string, in In) (out Out, err error) {
+func (c *Client) change[Out, In any](ctx context.Context, method, path string, in In) (out Out, err error) {
 	body, err := encode(in)
 	if err != nil {
 		return out, err
 	}
-	return call[Out](ctx, c, method, path, nil, bytes.NewReader(body))
+	return c.call[Out](ctx, method, path, nil, bytes.NewReader(body))
 }
 
 // encode leaves the text of a payload as it is: escaping markup could take it past its limit.

@@ -12,5 +12,5 @@ func (c *Client) Forecast(ctx context.Context, o outlook.Options) (*outlook.Fore
 	if o.SkipSearch || o.MaxTasks != 0 {
 		return nil, task.Errorf(task.ErrInvalid, "a server takes neither SkipSearch nor MaxTasks")
 	}
-	return get[*outlook.Forecast](ctx, c, "/v1/forecast", o.Values())
+	return c.get[*outlook.Forecast](ctx, "/v1/forecast", o.Values())
 }

@@ -13,12 +13,12 @@ import (
 
 // Stats returns the state of lanes, jobs and downstreams.
 func (c *Client) Stats(ctx context.Context) (task.Stats, error) {
-	return get[task.Stats](ctx, c, "/v1/stats", nil)
+	return c.get[task.Stats](ctx, "/v1/stats", nil)
 }
 
 // Schedules returns the state of every schedule.
 func (c *Client) Schedules(ctx context.Context) ([]task.ScheduleStats, error) {
-	list, err := get[wire.Schedules](ctx, c, "/v1/schedules", nil)
+	list, err := c.get[wire.Schedules](ctx, "/v1/schedules", nil)
 	return list.Schedules, err
 }
 
@@ -26,7 +26,7 @@ func (c *Client) Schedules(ctx context.Context) ([]task.ScheduleStats, error) {
 func (c *Client) Tenants(ctx context.Context) ([]wire.Tenant, error) {
 	all := []wire.Tenant{}
 	for cursor := ""; ; {
-		page, err := get[wire.Tenants](ctx, c, "/v1/tenants", url.Values{"limit": {strconv.Itoa(task.MaxBatch)}, "cursor": {cursor}})
+		page, err := c.get[wire.Tenants](ctx, "/v1/tenants", url.Values{"limit": {strconv.Itoa(task.MaxBatch)}, "cursor": {cursor}})
 		if err != nil {
 			return nil, err
 		}
@@ -38,7 +38,7 @@ func (c *Client) Tenants(ctx context.Context) ([]wire.Tenant, error) {
 
 // Tenant returns one tenant.
 func (c *Client) Tenant(ctx context.Context, name string) (wire.Tenant, error) {
-	return get[wire.Tenant](ctx, c, "/v1/tenants"+segment(name), nil)
+	return c.get[wire.Tenant](ctx, "/v1/tenants"+segment(name), nil)
 }
 
 func scopePath(scope task.Scope, name string) string {
@@ -47,13 +47,13 @@ func scopePath(scope task.Scope, name string) string {
 
 // Pause holds back the starts of a lane, job, tenant or downstream, or the firing of a schedule.
 func (c *Client) Pause(ctx context.Context, scope task.Scope, name string, terms task.Terms) error {
-	_, err := post[wire.PauseState](ctx, c, scopePath(scope, name)+"/pause", terms)
+	_, err := c.post[wire.PauseState](ctx, scopePath(scope, name)+"/pause", terms)
 	return err
 }
 
 // Resume undoes Pause.
 func (c *Client) Resume(ctx context.Context, scope task.Scope, name string) error {
-	_, err := post[wire.PauseState](ctx, c, scopePath(scope, name)+"/resume", struct{}{})
+	_, err := c.post[wire.PauseState](ctx, scopePath(scope, name)+"/resume", struct{}{})
 	return err
 }
 
@@ -63,49 +63,49 @@ func (c *Client) Resize(ctx context.Context, lane string, capacity int, terms ta
 	if capacity == 0 {
 		resize = wire.LaneChange{ResetCapacity: true}
 	}
-	_, err := change[task.LaneStats](ctx, c, http.MethodPatch, scopePath(task.ScopeLane, lane), resize)
+	_, err := c.change[task.LaneStats](ctx, http.MethodPatch, scopePath(task.ScopeLane, lane), resize)
 	return err
 }
 
 // RunSchedule fires a schedule now, with no jitter.
 func (c *Client) RunSchedule(ctx context.Context, name string, trigger task.Trigger) (task.Triggered, error) {
-	return post[task.Triggered](ctx, c, scopePath(task.ScopeSchedule, name)+"/run", trigger)
+	return c.post[task.Triggered](ctx, scopePath(task.ScopeSchedule, name)+"/run", trigger)
 }
 
 // Backfill makes one task for each past slot in a range of days.
 func (c *Client) Backfill(ctx context.Context, name string, backfill task.Backfill) (task.Triggered, error) {
-	return post[task.Triggered](ctx, c, scopePath(task.ScopeSchedule, name)+"/backfill", backfill)
+	return c.post[task.Triggered](ctx, scopePath(task.ScopeSchedule, name)+"/backfill", backfill)
 }
 
 // Alerts returns the alerts that are firing, the critical ones first, and the silences in force.
 func (c *Client) Alerts(ctx context.Context) (wire.Alerts, error) {
-	return get[wire.Alerts](ctx, c, "/v1/alerts", nil)
+	return c.get[wire.Alerts](ctx, "/v1/alerts", nil)
 }
 
 // Silence keeps the alerts under key from the channels. See [alert.Monitor.Silence].
 func (c *Client) Silence(ctx context.Context, key string, terms task.Terms) (alert.Silence, error) {
-	return post[alert.Silence](ctx, c, "/v1/alerts/silence", wire.NewSilence{Key: key, Terms: terms})
+	return c.post[alert.Silence](ctx, "/v1/alerts/silence", wire.NewSilence{Key: key, Terms: terms})
 }
 
 // Unsilence lifts the silence with exactly this key.
 func (c *Client) Unsilence(ctx context.Context, key string) error {
-	_, err := post[wire.AlertKey](ctx, c, "/v1/alerts/unsilence", wire.AlertKey{Key: key})
+	_, err := c.post[wire.AlertKey](ctx, "/v1/alerts/unsilence", wire.AlertKey{Key: key})
 	return err
 }
 
 // TestChannel has the server send a test message, and returns the channel's answer.
 func (c *Client) TestChannel(ctx context.Context, channel string) error {
-	_, err := post[wire.Channel](ctx, c, "/v1/alerts/test", wire.Channel{Channel: channel})
+	_, err := c.post[wire.Channel](ctx, "/v1/alerts/test", wire.Channel{Channel: channel})
 	return err
 }
 
 // Reload has the server read its config again. A config that it refuses is
 // task.ErrInvalid, with a line for each fault.
 func (c *Client) Reload(ctx context.Context) (wire.ConfigStatus, error) {
-	return post[wire.ConfigStatus](ctx, c, "/v1/reload", struct{}{})
+	return c.post[wire.ConfigStatus](ctx, "/v1/reload", struct{}{})
 }
 
 // System returns the state of the process that answers, even while its store is unreachable.
 func (c *Client) System(ctx context.Context) (wire.System, error) {
-	return get[wire.System](ctx, c, "/v1/system", nil)
+	return c.get[wire.System](ctx, "/v1/system", nil)
 }

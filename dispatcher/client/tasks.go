@@ -28,7 +28,7 @@ func taskPath(id task.ID) string { return "/v1/tasks/" + id.String() }
 // earlier task, that one is returned, marked Duplicate. With task.ErrFull, the
 // task returned has only the id and state of the rejected one.
 func (c *Client) Submit(ctx context.Context, request task.Request) (task.Task, error) {
-	t, err := post[task.Task](ctx, c, "/v1/tasks", wire.Submission{Request: request, ID: request.ID})
+	t, err := c.post[task.Task](ctx, "/v1/tasks", wire.Submission{Request: request, ID: request.ID})
 	if err != nil {
 		return rejected(err), err
 	}
@@ -54,7 +54,7 @@ func (c *Client) SubmitBatch(ctx context.Context, requests []task.Request) ([]ta
 		}
 		batch.Tasks, places = append(batch.Tasks, wire.Submission{Request: request, ID: request.ID}), append(places, i)
 	}
-	answer, err := post[wire.BatchResults](ctx, c, "/v1/tasks/batch", batch)
+	answer, err := c.post[wire.BatchResults](ctx, "/v1/tasks/batch", batch)
 	if err != nil {
 		return nil, err
 	}
@@ -74,13 +74,13 @@ func (c *Client) SubmitBatch(ctx context.Context, requests []task.Request) ([]ta
 
 // Get returns a task, with its payload and result.
 func (c *Client) Get(ctx context.Context, id task.ID) (task.Task, error) {
-	return get[task.Task](ctx, c, taskPath(id), nil)
+	return c.get[task.Task](ctx, taskPath(id), nil)
 }
 
 // Wait returns a task once it has ended. It waits for as long as ctx lets it.
 func (c *Client) Wait(ctx context.Context, id task.ID) (task.Task, error) {
 	for {
-		t, err := get[task.Task](ctx, c, taskPath(id), url.Values{"wait": {waitRound}})
+		t, err := c.get[task.Task](ctx, taskPath(id), url.Values{"wait": {waitRound}})
 		if err != nil {
 			// A wait that runs out is no fault of the server's.
 			return task.Task{}, cmp.Or(ctx.Err(), err)
@@ -101,7 +101,7 @@ func (c *Client) List(ctx context.Context, query task.Query) (task.Page, error) 
 	if query.Cursor != "" {
 		values.Set("cursor", query.Cursor)
 	}
-	return get[task.Page](ctx, c, "/v1/tasks", values)
+	return c.get[task.Page](ctx, "/v1/tasks", values)
 }
 
 // All yields every task that a query matches, page after page.
@@ -132,18 +132,18 @@ func (c *Client) Summarize(ctx context.Context, filter task.Filter, by ...task.D
 	for _, dimension := range by {
 		values.Add("by", string(dimension))
 	}
-	summary, err := get[wire.Summary](ctx, c, "/v1/tasks/summary", values)
+	summary, err := c.get[wire.Summary](ctx, "/v1/tasks/summary", values)
 	return summary.Groups, err
 }
 
 // Why says why a task is not running.
 func (c *Client) Why(ctx context.Context, id task.ID) (task.Why, error) {
-	return get[task.Why](ctx, c, taskPath(id)+"/why", nil)
+	return c.get[task.Why](ctx, taskPath(id)+"/why", nil)
 }
 
 // Logs returns a task's log. from is zero, or the Next of an earlier answer.
 func (c *Client) Logs(ctx context.Context, id task.ID, from int) (task.Logs, error) {
-	return get[task.Logs](ctx, c, taskPath(id)+"/logs", url.Values{"from": {strconv.Itoa(from)}})
+	return c.get[task.Logs](ctx, taskPath(id)+"/logs", url.Values{"from": {strconv.Itoa(from)}})
 }
 
 // Download is a file on its way from the server. Close it.
@@ -169,17 +169,17 @@ func (c *Client) Output(ctx context.Context, id task.ID) (*Download, error) {
 
 // Cancel ends a task, and its children.
 func (c *Client) Cancel(ctx context.Context, id task.ID) (task.Task, error) {
-	return post[task.Task](ctx, c, taskPath(id)+"/cancel", struct{}{})
+	return c.post[task.Task](ctx, taskPath(id)+"/cancel", struct{}{})
 }
 
 // Requeue stops a running task and gives its attempt back, or ends a task's back-off.
 func (c *Client) Requeue(ctx context.Context, id task.ID) (task.Task, error) {
-	return post[task.Task](ctx, c, taskPath(id)+"/requeue", struct{}{})
+	return c.post[task.Task](ctx, taskPath(id)+"/requeue", struct{}{})
 }
 
 // Retry runs an ended task again, with its id and period, today's settings and fresh attempts.
 func (c *Client) Retry(ctx context.Context, id task.ID, options task.RetryOptions) (task.Task, error) {
-	return post[task.Task](ctx, c, taskPath(id)+"/retry", options)
+	return c.post[task.Task](ctx, taskPath(id)+"/retry", options)
 }
 
 // Apply cancels, retries or requeues every task that matches a filter and is in a state that allows it.
@@ -187,5 +187,5 @@ func (c *Client) Apply(ctx context.Context, bulk task.Bulk) (task.BulkResult, er
 	if bulk.Action != task.Cancel && bulk.Action != task.Retry && bulk.Action != task.Requeue {
 		return task.BulkResult{}, task.Errorf(task.ErrInvalid, "%.40q is not an action; use cancel, retry or requeue", bulk.Action)
 	}
-	return post[task.BulkResult](ctx, c, "/v1/tasks/"+string(bulk.Action), bulk)
+	return c.post[task.BulkResult](ctx, "/v1/tasks/"+string(bulk.Action), bulk)
 }

@@ -12,19 +12,19 @@ import (
 )
 
 func (s *server) actionRoutes() {
-	handle(s, route{id: "cancel-task", pattern: "POST /v1/tasks/{id}/cancel", summary: "Cancel a task and its children", need: access.Act},
+	s.handle(route{id: "cancel-task", pattern: "POST /v1/tasks/{id}/cancel", summary: "Cancel a task and its children", need: access.Act},
 		onTask(func(c *call, id task.ID, _ none) (task.Task, error) { return s.tasks.Cancel(c, id) }))
-	handle(s, route{id: "retry-task", pattern: "POST /v1/tasks/{id}/retry", summary: "Run an ended task again", need: access.Act},
+	s.handle(route{id: "retry-task", pattern: "POST /v1/tasks/{id}/retry", summary: "Run an ended task again", need: access.Act},
 		onTask(func(c *call, id task.ID, o task.RetryOptions) (task.Task, error) { return s.tasks.Retry(c, id, o) }))
-	handle(s, route{id: "requeue-task", pattern: "POST /v1/tasks/{id}/requeue", summary: "Stop a running task and give its attempt back", need: access.Act},
+	s.handle(route{id: "requeue-task", pattern: "POST /v1/tasks/{id}/requeue", summary: "Stop a running task and give its attempt back", need: access.Act},
 		onTask(func(c *call, id task.ID, _ none) (task.Task, error) { return s.tasks.Requeue(c, id) }))
 
 	for _, action := range []task.Action{task.Cancel, task.Requeue} {
-		handle(s, bulkRoute(action), func(c *call, in selection) (task.BulkResult, error) {
+		s.handle(bulkRoute(action), func(c *call, in selection) (task.BulkResult, error) {
 			return s.tasks.Apply(c, task.Bulk{Action: action, Filter: task.Filter(in.Filter), DryRun: in.DryRun})
 		})
 	}
-	handle(s, bulkRoute(task.Retry), func(c *call, in retrySelection) (task.BulkResult, error) {
+	s.handle(bulkRoute(task.Retry), func(c *call, in retrySelection) (task.BulkResult, error) {
 		return s.tasks.Apply(c, task.Bulk{Action: task.Retry, Filter: task.Filter(in.Filter), DryRun: in.DryRun, RetryOptions: in.RetryOptions})
 	})
 }

@@ -7,14 +7,14 @@ import (
 )
 
 func (s *server) alertRoutes() {
-	handle(s, route{id: "list-alerts", pattern: "GET /v1/alerts", summary: "List the alerts that are firing, and the silences", need: access.Observe}, s.alerts)
-	handle(s, route{id: "silence-alerts", pattern: "POST /v1/alerts/silence", summary: "Keep alerts from the channels", need: access.Operate},
+	s.handle(route{id: "list-alerts", pattern: "GET /v1/alerts", summary: "List the alerts that are firing, and the silences", need: access.Observe}, s.alerts)
+	s.handle(route{id: "silence-alerts", pattern: "POST /v1/alerts/silence", summary: "Keep alerts from the channels", need: access.Operate},
 		func(c *call, in wire.NewSilence) (alert.Silence, error) {
 			return s.program.Silence(c, in.Key, in.Terms)
 		})
-	handle(s, route{id: "unsilence-alerts", pattern: "POST /v1/alerts/unsilence", summary: "Lift a silence", need: access.Operate},
+	s.handle(route{id: "unsilence-alerts", pattern: "POST /v1/alerts/unsilence", summary: "Lift a silence", need: access.Operate},
 		func(c *call, in wire.AlertKey) (wire.AlertKey, error) { return in, s.program.Unsilence(c, in.Key) })
-	handle(s, route{id: "test-channel", pattern: "POST /v1/alerts/test", summary: "Send a test message to a channel", need: access.Operate},
+	s.handle(route{id: "test-channel", pattern: "POST /v1/alerts/test", summary: "Send a test message to a channel", need: access.Operate},
 		func(c *call, in wire.Channel) (wire.Channel, error) { return in, s.program.TestChannel(c, in.Channel) })
 }
 

@@ -49,7 +49,7 @@ func (s *server) makeRoom(c *call, limit int64) error {
 
 // readBody fills in a value from the body. An empty body leaves it as it is. The
 // Content-Type is not asked, since curl -d sends JSON as a form.
-func readBody[In any](s *server, c *call, into *In, limit int64) error {
+func (s *server) readBody[In any](c *call, into *In, limit int64) error {
 	if c.r.ContentLength == 0 {
 		return nil
 	}

@@ -9,17 +9,17 @@ import (
 )
 
 func (s *server) controlRoutes() {
-	handle(s, route{id: "get-stats", pattern: "GET /v1/stats", summary: "Read the state of lanes, jobs and downstreams", need: access.Read},
+	s.handle(route{id: "get-stats", pattern: "GET /v1/stats", summary: "Read the state of lanes, jobs and downstreams", need: access.Read},
 		func(c *call, _ none) (task.Stats, error) { return s.tasks.Stats(c) })
-	handle(s, route{id: "change-lane", pattern: "PATCH /v1/lanes/{name}", summary: "Resize, pause or resume a lane", need: access.Operate}, s.changeLane)
-	handle(s, route{id: "list-schedules", pattern: "GET /v1/schedules", summary: "List schedules", need: access.Observe},
+	s.handle(route{id: "change-lane", pattern: "PATCH /v1/lanes/{name}", summary: "Resize, pause or resume a lane", need: access.Operate}, s.changeLane)
+	s.handle(route{id: "list-schedules", pattern: "GET /v1/schedules", summary: "List schedules", need: access.Observe},
 		func(c *call, _ none) (list wire.Schedules, err error) {
 			list.Schedules, err = s.tasks.Schedules(c)
 			return list, err
 		})
-	handle(s, route{id: "run-schedule", pattern: "POST /v1/schedules/{name}/run", summary: "Fire a schedule now", need: access.Operate},
+	s.handle(route{id: "run-schedule", pattern: "POST /v1/schedules/{name}/run", summary: "Fire a schedule now", need: access.Operate},
 		func(c *call, in task.Trigger) (task.Triggered, error) { return s.tasks.RunSchedule(c, c.name(), in) })
-	handle(s, route{id: "backfill-schedule", pattern: "POST /v1/schedules/{name}/backfill", summary: "Run a schedule's past slots", need: access.Operate},
+	s.handle(route{id: "backfill-schedule", pattern: "POST /v1/schedules/{name}/backfill", summary: "Run a schedule's past slots", need: access.Operate},
 		func(c *call, in task.Backfill) (task.Triggered, error) { return s.tasks.Backfill(c, c.name(), in) })
 	for _, scope := range []task.Scope{task.ScopeLane, task.ScopeJob, task.ScopeTenant, task.ScopeDownstream, task.ScopeSchedule} {
 		s.pauseRoutes(scope)
@@ -28,11 +28,11 @@ func (s *server) controlRoutes() {
 
 func (s *server) pauseRoutes(scope task.Scope) {
 	kind := string(scope)
-	handle(s, route{id: "pause-" + kind, pattern: "POST /v1/" + kind + "s/{name}/pause", summary: "Pause a " + kind, need: access.Operate},
+	s.handle(route{id: "pause-" + kind, pattern: "POST /v1/" + kind + "s/{name}/pause", summary: "Pause a " + kind, need: access.Operate},
 		func(c *call, terms task.Terms) (wire.PauseState, error) {
 			return wire.PauseState{Scope: scope, Name: c.name(), Paused: true}, s.tasks.Pause(c, scope, c.name(), terms)
 		})
-	handle(s, route{id: "resume-" + kind, pattern: "POST /v1/" + kind + "s/{name}/resume", summary: "Resume a " + kind, need: access.Operate},
+	s.handle(route{id: "resume-" + kind, pattern: "POST /v1/" + kind + "s/{name}/resume", summary: "Resume a " + kind, need: access.Operate},
 		func(c *call, _ none) (wire.PauseState, error) {
 			return wire.PauseState{Scope: scope, Name: c.name()}, s.tasks.Resume(c, scope, c.name())
 		})

@@ -6,7 +6,7 @@ import (
 )
 
 func (s *server) forecastRoute(forecaster *forecast.Forecaster) {
-	handle(s, route{id: "get-forecast", pattern: "GET /v1/forecast", summary: "Forecast each lane's load", need: access.Observe, query: []param{
+	s.handle(route{id: "get-forecast", pattern: "GET /v1/forecast", summary: "Forecast each lane's load", need: access.Observe, query: []param{
 		{name: "from", doc: "The start, in RFC 3339. Left out, it is now, with the tasks that are waiting."},
 		{name: "to", doc: "The end: 24 hours after the start, and 31 days at most."},
 		{name: "capacity", doc: "What if every lane had this capacity (8), or one lane (core=8)?", repeats: true},

@@ -29,18 +29,18 @@ var (
 )
 
 func (s *server) readRoutes() {
-	handle(s, route{id: "list-tasks", pattern: "GET /v1/tasks", summary: "List tasks, newest first", need: access.Read, query: filterAnd(
+	s.handle(route{id: "list-tasks", pattern: "GET /v1/tasks", summary: "List tasks, newest first", need: access.Read, query: filterAnd(
 		limitParam, cursorParam,
 		param{name: "bodies", kind: huma.TypeBoolean, doc: "With false, payloads and results are left out."},
 	)}, s.list)
-	handle(s, route{id: "summarize-tasks", pattern: "GET /v1/tasks/summary", summary: "Count tasks in groups", need: access.Read, query: filterAnd(
+	s.handle(route{id: "summarize-tasks", pattern: "GET /v1/tasks/summary", summary: "Count tasks in groups", need: access.Read, query: filterAnd(
 		param{name: "by", repeats: true, doc: "Up to three of tenant, job, lane, schedule, state, priority, reason and error."},
 	)}, s.summarize)
-	handle(s, route{id: "get-task", pattern: "GET /v1/tasks/{id}", summary: "Read a task", need: access.Read,
+	s.handle(route{id: "get-task", pattern: "GET /v1/tasks/{id}", summary: "Read a task", need: access.Read,
 		query: []param{waitParam}}, onTask(s.get))
-	handle(s, route{id: "get-why", pattern: "GET /v1/tasks/{id}/why", summary: "Say why a task is not running", need: access.Read},
+	s.handle(route{id: "get-why", pattern: "GET /v1/tasks/{id}/why", summary: "Say why a task is not running", need: access.Read},
 		onTask(func(c *call, id task.ID, _ none) (task.Why, error) { return s.tasks.Why(c, id) }))
-	handle(s, route{id: "get-logs", pattern: "GET /v1/tasks/{id}/logs", summary: "Read a task's log", need: access.Read,
+	s.handle(route{id: "get-logs", pattern: "GET /v1/tasks/{id}/logs", summary: "Read a task's log", need: access.Read,
 		query: []param{{name: "from", kind: huma.TypeInteger, doc: "The next of an earlier answer."}}}, onTask(s.logs))
 	s.stream(route{id: "get-output", pattern: "GET /v1/tasks/{id}/output", summary: "Download the file that a task made", need: access.Read},
 		"application/octet-stream", s.output)

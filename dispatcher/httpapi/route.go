@@ -30,14 +30,14 @@ type route struct {
 type none struct{}
 
 // handle adds a route that takes an In and answers with an Out, both in JSON.
-func handle[In, Out any](s *server, rt route, answer func(*call, In) (Out, error)) {
+func (s *server) handle[In, Out any](rt route, answer func(*call, In) (Out, error)) {
 	op := s.describe(rt, "application/json", s.schema(reflect.TypeFor[Out]()))
 	if in := reflect.TypeFor[In](); in != reflect.TypeFor[none]() {
 		op.RequestBody = s.requestBody(in)
 	}
 	s.add(rt, op, func(c *call) error {
 		var in In
-		if err := readBody(s, c, &in, cmp.Or(rt.maxBody, wire.MaxBody)); err != nil {
+		if err := s.readBody(c, &in, cmp.Or(rt.maxBody, wire.MaxBody)); err != nil {
 			return err
 		}
 		out, err := answer(c, in)

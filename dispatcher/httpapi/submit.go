@@ -19,9 +19,9 @@ var waitParam = param{name: "wait", doc: "Answers when the task ends or this tim
 const lastLook = time.Second
 
 func (s *server) submitRoutes() {
-	handle(s, route{id: "submit", pattern: "POST /v1/tasks", summary: "Submit a task", need: access.Act,
+	s.handle(route{id: "submit", pattern: "POST /v1/tasks", summary: "Submit a task", need: access.Act,
 		query: []param{waitParam}, creates: true}, s.submit)
-	handle(s, route{id: "submit-batch", pattern: "POST /v1/tasks/batch", summary: "Submit up to 1,000 tasks", need: access.Act,
+	s.handle(route{id: "submit-batch", pattern: "POST /v1/tasks/batch", summary: "Submit up to 1,000 tasks", need: access.Act,
 		maxBody: wire.MaxBatchBody}, s.submitBatch)
 }
 

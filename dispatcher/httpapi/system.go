@@ -8,12 +8,12 @@ import (
 )
 
 func (s *server) systemRoutes() {
-	handle(s, route{id: "get-system", pattern: "GET /v1/system", summary: "Read the state of this process", need: access.Observe}, s.system)
-	handle(s, route{id: "reload", pattern: "POST /v1/reload", summary: "Read the config again", need: access.Operate},
+	s.handle(route{id: "get-system", pattern: "GET /v1/system", summary: "Read the state of this process", need: access.Observe}, s.system)
+	s.handle(route{id: "reload", pattern: "POST /v1/reload", summary: "Read the config again", need: access.Operate},
 		func(c *call, _ none) (wire.ConfigStatus, error) { return s.program.Reload(c) })
-	handle(s, route{id: "get-health", pattern: "GET /healthz", summary: "Say whether this process is alive", need: access.Public},
+	s.handle(route{id: "get-health", pattern: "GET /healthz", summary: "Say whether this process is alive", need: access.Public},
 		func(*call, none) (wire.Probe, error) { return probe(s.health(), unhealthy) })
-	handle(s, route{id: "get-readiness", pattern: "GET /readyz", summary: "Say whether submissions can be accepted", need: access.Public},
+	s.handle(route{id: "get-readiness", pattern: "GET /readyz", summary: "Say whether submissions can be accepted", need: access.Public},
 		func(*call, none) (wire.Probe, error) { return probe(s.health(), unready) })
 	s.stream(route{id: "get-metrics", pattern: "GET /metrics", summary: "Read the metrics, for Prometheus", need: access.Observe},
 		"text/plain", func(c *call) error {

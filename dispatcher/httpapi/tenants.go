@@ -16,9 +16,9 @@ import (
 const rollLife = 30 * time.Second
 
 func (s *server) tenantRoutes() {
-	handle(s, route{id: "list-tenants", pattern: "GET /v1/tenants", summary: "List tenants by name, with counts of their tasks",
+	s.handle(route{id: "list-tenants", pattern: "GET /v1/tenants", summary: "List tenants by name, with counts of their tasks",
 		need: access.Read, query: []param{limitParam, cursorParam}}, s.tenants)
-	handle(s, route{id: "get-tenant", pattern: "GET /v1/tenants/{name}", summary: "Read a tenant", need: access.Read}, s.tenant)
+	s.handle(route{id: "get-tenant", pattern: "GET /v1/tenants/{name}", summary: "Read a tenant", need: access.Read}, s.tenant)
 }
 
 // roll is the latest list of all tenants, while someone may be paging through
