@@ -1,9 +1,9 @@
 package httpapi
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"log/slog"
 	"net/http"
 	"time"
@@ -93,23 +93,23 @@ type rawBatch struct {
 
 type rawTasks []json.RawMessage
 
-// UnmarshalJSON stops at the limit, so that a list of millions of small items costs no memory.
-func (list *rawTasks) UnmarshalJSON(data []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if open, err := decoder.Token(); err != nil || open != json.Delim('[') {
+// UnmarshalJSONFrom stops at the limit, so that a list of millions of small items costs no memory.
+func (list *rawTasks) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '[' {
 		return invalid("tasks must be a list")
 	}
-	for *list = (rawTasks{}); decoder.More(); {
+	for *list = (rawTasks{}); decoder.PeekKind() != ']'; {
 		if len(*list) == task.MaxBatch {
 			return task.Errorf(task.ErrTooLarge, "the batch has over %d tasks, which is the limit", task.MaxBatch)
 		}
-		var item json.RawMessage
-		if err := decoder.Decode(&item); err != nil {
+		item, err := decoder.ReadValue()
+		if err != nil {
 			return err
 		}
-		*list = append(*list, item)
+		*list = append(*list, item.Clone())
 	}
-	return nil
+	_, err := decoder.ReadToken()
+	return err
 }
 
 func (s *server) submitBatch(c *call, in rawBatch) (wire.BatchResults, error) {
