@@ -113,5 +113,5 @@ func laneUse(lane task.LaneStats) string {
 	if lane.Paused {
 		return "the lane is paused."
 	}
-	return fmt.Sprintf("%d of the lane's %d permits are in use.", lane.InUse, lane.Capacity)
+	return fmt.Sprintf("%d of the lane's %d slots are in use.", lane.InUse, lane.Capacity)
 }

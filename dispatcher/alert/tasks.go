@@ -105,7 +105,7 @@ func (sc *scanner) stuck(ctx context.Context, _ *settings, stats *task.Stats) ([
 		}
 		c := Condition{
 			Key: RuleStuck.Key(lane.Name), Lane: lane.Name, hold: stuckHold, Details: details,
-			Summary:  fmt.Sprintf("%s stuck past the timeout, holding %d of lane %s's %d permits", count(len(details), "handler"), weight, lane.Name, lane.Capacity),
+			Summary:  fmt.Sprintf("%s stuck past the timeout, holding %d of lane %s's %d slots", count(len(details), "handler"), weight, lane.Name, lane.Capacity),
 			Next:     "end the query or call that is hanging, or restart the process that runs it.",
 			Page:     tasksPage("lane", lane.Name, "state", "running"),
 			Resolved: fmt.Sprintf("no handler is stuck in lane %s", lane.Name),

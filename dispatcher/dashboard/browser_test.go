@@ -3,6 +3,7 @@ package dashboard
 import (
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/go-rod/rod/lib/input"
@@ -201,9 +202,11 @@ func updatesLeaveTypingAlone(t *testing.T, s site) {
 func meterShowsEarly(_ *testing.T, s site) {
 	s.crowd()
 	page := s.open(s.url("/controls/bulk?action=cancel&tenant=acme"), admin, testbrowser.Desktop())
-	s.lag.Store(int64(3 * progressEvery))
+	s.gate.Lock()
+	release := sync.OnceFunc(s.gate.Unlock)
+	defer release()
 	page.MustEval(`() => { setTimeout(() => document.forms[0].submit()) }`)
 	page.MustWait(`() => document.readyState === "loading" && document.body?.innerText.includes("of 3 tasks")`)
-	s.lag.Store(0)
+	release()
 	page.MustWait(`() => document.body.innerText.includes("Cancelled 3 tasks.") && !document.body.innerText.includes("at least")`)
 }

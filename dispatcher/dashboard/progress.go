@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -53,7 +54,9 @@ func (v *visit) applyShowing(w *verb, bulk task.Bulk, matched int) (task.BulkRes
 		case <-time.After(progressEvery):
 		}
 		// A task that was changed may come to match again, so this can only fall short.
-		if left, err := v.scoped.Apply(v.ctx, counting); err == nil {
+		brief, cancel := context.WithTimeout(v.ctx, progressEvery/2) // a slow store must not hold the meter back too
+		left, err := v.scoped.Apply(brief, counting)
+		if cancel(); err == nil {
 			matched = max(matched, left.Matched)
 			done = max(done, matched-left.Matched)
 		}

@@ -148,9 +148,9 @@ func describe(n int, filter url.Values) string {
 		switch phrase, known := phrases[param.Name]; {
 		case values == "" || param.Name == "state":
 		case known:
-			text.WriteString(fmt.Sprintf(" %s %s", phrase, values))
+			fmt.Fprintf(&text, " %s %s", phrase, values)
 		default:
-			text.WriteString(fmt.Sprintf(" (%s: %s)", strings.ReplaceAll(param.Name, "_", " "), values))
+			fmt.Fprintf(&text, " (%s: %s)", strings.ReplaceAll(param.Name, "_", " "), values)
 		}
 	}
 	return text.String()

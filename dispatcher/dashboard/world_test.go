@@ -54,15 +54,20 @@ type world struct {
 	audit   *transcript
 	pages   *Dashboard
 	handler http.Handler
+	// gate holds commits back while it is locked.
+	gate sync.Mutex
 }
 
 type laggard struct {
 	store.Shared
-	lag *atomic.Int64
+	lag  *atomic.Int64
+	gate *sync.Mutex
 }
 
 func (l laggard) Commit(ctx context.Context, batch store.Batch) (store.Receipt, error) {
 	time.Sleep(time.Duration(l.lag.Load()))
+	l.gate.Lock()
+	defer l.gate.Unlock()
 	return l.Shared.Commit(ctx, batch)
 }
 
@@ -117,7 +122,7 @@ func newWorld(tb testing.TB) *world { return newWorldOf(tb, settings(tb), "http:
 func newWorldOf(tb testing.TB, settings dispatcher.Settings, origin string) *world {
 	w := &world{TB: tb, store: memstore.New(), chat: notifytest.NewChat(notify.Webhook), config: new(configFile), audit: new(transcript)}
 	log := slog.New(slog.NewTextHandler(w.audit, nil))
-	w.d = dispatchertest.Start(tb, dispatcher.Options{Store: laggard{w.network.Join(w.store), &w.lag}, Settings: settings, Logger: log})
+	w.d = dispatchertest.Start(tb, dispatcher.Options{Store: laggard{w.network.Join(w.store), &w.lag, &w.gate}, Settings: settings, Logger: log})
 	var err error
 	w.oncall, err = channel.New(w.chat.Options())
 	must(tb, err)
