@@ -209,6 +209,12 @@ func TestWrongPasswordSaysWhatToDo(t *testing.T) {
 	wantError(t, script(t, newSet(t, url, 1), "select 1"), Input{}, task.ClassPermanent, "is wrong: correct it in the source's url")
 }
 
+func TestAServerThatIsDownIsNamedInOneLine(t *testing.T) {
+	pg.Stop()
+	defer func() { must(t, pg.Start()) }()
+	wantError(t, script(t, newSet(t, pg.URL(), 1), "select 1"), Input{}, task.ClassUnavailable, "cannot reach PostgreSQL at")
+}
+
 func TestBadURLIsRefusedWithoutItsPassword(t *testing.T) {
 	for _, url := range []task.Secret{"", "mysql://u:sesame@db/x", "postgres://u:sesame@db:port/x", "postgres://u:ses%ame@db/x", "sqlite:", "sqlite:a.db?mode=rw"} {
 		if err := (Options{URL: url}).Validate(); !strings.HasPrefix(fmt.Sprint(err), "url: ") || strings.Contains(err.Error(), "u:ses") {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -43,6 +44,9 @@ func (f sqliteFile) transact(ctx context.Context, s session, body func(transacti
 	defer db.Close()
 	conn, err := db.Conn(ctx)
 	if err != nil {
+		if _, why := os.Stat(string(f)); why != nil {
+			err = fmt.Errorf("%w: %w", err, errors.Unwrap(why)) // SQLite does not say
+		}
 		return classifySQLite(ctx, fmt.Errorf("open %s: %w", f, err))
 	}
 	defer conn.Close()

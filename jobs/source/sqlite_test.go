@@ -71,7 +71,7 @@ func TestSQLiteReadsCannotWriteOrCreate(t *testing.T) {
 	wantError(t, script(t, set, "insert into t values (1)"), Input{}, task.ClassPermanent, "readonly")
 	missing := script(t, newSet(t, "sqlite:"+t.TempDir()+"/gone.db", 1), "select 1")
 	missing.Write = true
-	wantError(t, missing, Input{}, task.ClassPermanent, "gone.db")
+	wantError(t, missing, Input{}, task.ClassPermanent, "gone.db: unable to open database file (14): no such file")
 }
 
 func TestSQLiteDateKeepsItsDay(t *testing.T) {
