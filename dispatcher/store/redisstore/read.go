@@ -19,8 +19,27 @@ const (
 	keysPerGet = 128
 )
 
-// Load implements [store.Store].
+// Load implements [store.Store]. Redis finds the next page while the last is visited.
 func (s *Store) Load(ctx context.Context, space store.Space, visit func(key, value []byte) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	pages, scanned := make(chan []string), make(chan error, 1)
+	go func() {
+		defer close(pages)
+		scanned <- s.scan(ctx, space, pages)
+	}()
+	for page := range pages {
+		for entry := range slices.Chunk(page, 2) {
+			if err := visit([]byte(entry[0]), []byte(entry[1])); err != nil {
+				return err
+			}
+		}
+	}
+	return <-scanned
+}
+
+// scan sends a space's keys and values, in turn.
+func (s *Store) scan(ctx context.Context, space store.Space, pages chan<- []string) error {
 	var cursor uint64
 	for count := firstPage; ; {
 		scan, err := s.call(ctx, "load from", func() (*redis.ScanCmd, error) {
@@ -32,15 +51,17 @@ func (s *Store) Load(ctx context.Context, space store.Space, visit func(key, val
 		}
 		var page []string
 		page, cursor = scan.Val()
-		size := 0
-		for entry := range slices.Chunk(page, 2) {
-			size += len(entry[0]) + len(entry[1])
-			if err := visit([]byte(entry[0]), []byte(entry[1])); err != nil {
-				return err
-			}
+		select {
+		case pages <- page:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 		if cursor == 0 {
 			return nil
+		}
+		size := 0
+		for _, text := range page {
+			size += len(text)
 		}
 		if size > 0 {
 			fit := pageBytes / (size/(len(page)/2) + 1)
