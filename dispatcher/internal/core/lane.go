@@ -44,6 +44,10 @@ type lane struct {
 	bytes       int64
 	states      task.Tally
 	meters
+
+	// rivals counts the flows with ready tasks. While there is one, unranked is that one if its keys lag behind its usage.
+	rivals   int
+	unranked *flow
 }
 
 // meters are a lane's figures since this process took the lead.

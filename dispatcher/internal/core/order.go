@@ -54,6 +54,10 @@ func (c *Core) enqueue(t *Task) {
 	}
 	if f.ready++; f.ready == 1 {
 		f.usage = max(f.usage, n.level.clock)
+		f.ranked = f.usage
+		if t.lane.rivals++; t.lane.unranked != nil {
+			c.rerank(t.lane.unranked)
+		}
 	}
 	q := n.byFlow[f]
 	if q == nil {
@@ -86,27 +90,31 @@ func (c *Core) dequeue(t *Task) {
 	}
 	t.queue = nil
 	q.node.level.ready--
-	q.flow.ready--
+	if q.flow.ready--; q.flow.ready == 0 {
+		t.lane.rivals, t.lane.unranked = t.lane.rivals-1, nil
+	}
 	q.tasks.remove(&t.slot)
 	c.rank(q)
 }
 
 // rank puts a queue, and then its node, where they now belong.
 func (c *Core) rank(q *queue) {
-	n, f := q.node, q.flow
+	n, f, wasFirst := q.node, q.flow, q.slot == 1
 	if q.tasks.len() > 0 && !q.parked {
 		if q.slot == 0 {
 			q.open, f.open = int32(len(f.open)), append(f.open, q)
 		}
 		oldest := q.tasks.topKey()
-		n.queues.set(q, &q.slot, key{f.usage, oldest.major, oldest.seq})
+		n.queues.set(q, &q.slot, key{f.ranked, oldest.major, oldest.seq})
 	} else if q.slot != 0 {
 		n.queues.remove(&q.slot)
 		last := len(f.open) - 1
 		f.open[q.open], f.open[last].open = f.open[last], q.open
 		f.open = f.open[:last]
 	}
-	n.rank()
+	if wasFirst || q.slot == 1 {
+		n.rank()
+	}
 	if q.tasks.len() == 0 && !q.parked {
 		delete(n.byFlow, f)
 		if q.node, q.flow = nil, nil; len(c.spareQueues) < maxSpare {
@@ -228,6 +236,19 @@ func (c *Core) charge(t *Task, nanos int64) {
 	// Usage is in microseconds, so that years of a wide lane fit.
 	f.usage += int64(float64(nanos-t.run.charged) / 1000 * float64(t.Weight) / c.limitsOf(f.tenant).Share)
 	t.run.charged = nanos
+	switch {
+	case f.ready == 0:
+	case f.lane.rivals == 1:
+		// Usage orders only one tenant against another, and ranking costs a fix for each of its jobs.
+		f.lane.unranked = f
+	default:
+		c.rerank(f)
+	}
+}
+
+// rerank keys a flow's queues by its usage.
+func (c *Core) rerank(f *flow) {
+	f.ranked, f.lane.unranked = f.usage, nil
 	for _, q := range f.open {
 		c.rank(q)
 	}

@@ -41,8 +41,9 @@ type flow struct {
 	lane         *lane
 	usage        int64
 	depth, ready int
-	// open is its queues that are in a node's heap, and so keyed by usage.
-	open []*queue
+	// open is its queues that are in a node's heap, and ranked the usage that they are keyed by.
+	open   []*queue
+	ranked int64
 	// typical is how long its tasks of lastJob take.
 	typical  int64
 	lastJob  *job
