@@ -57,13 +57,15 @@ func scenarios() []scenario {
 		riverDefault = contender{Name: "river-default", System: river}
 		riverTuned   = contender{Name: "river-tuned", System: river, Tuned: true}
 
-		peers    = []contender{asynqDefault, asynqTuned, riverDefault, riverTuned}
-		all      = slices.Concat([]contender{ours}, peers)
-		embedded = slices.Concat([]contender{{Name: "weir", System: weir, Embedded: true}}, peers)
-		// Polling hard, a few servers may do better than many on a small machine.
-		timely = slices.Concat(all, []contender{{Name: "asynq-tuned-few", System: asynq, Tuned: true, Servers: 1}})
-		alone  = []contender{ours}
-		synced = []contender{{Name: "weir", System: weir, Fsync: true}, riverDefault}
+		peers = []contender{asynqDefault, asynqTuned, riverDefault, riverTuned}
+		all   = slices.Concat([]contender{ours}, peers)
+		// A few servers may do better than many on a small machine, above all when they poll hard.
+		asynqFew = contender{Name: "asynq-tuned-few", System: asynq, Tuned: true, Servers: 6}
+		working  = slices.Concat(all, []contender{asynqFew})
+		embedded = slices.Concat([]contender{{Name: "weir", System: weir, Embedded: true}}, working[1:])
+		timely   = slices.Concat(all, []contender{{Name: "asynq-tuned-few", System: asynq, Tuned: true, Servers: 1}})
+		alone    = []contender{ours}
+		synced   = []contender{{Name: "weir", System: weir, Fsync: true}, riverDefault}
 	)
 	return []scenario{
 		{name: "submit-1", unit: perSecond, target: 1, contenders: all, run: submitting(1),
@@ -72,16 +74,16 @@ func scenarios() []scenario {
 			what: "acknowledged, 64 callers"},
 		{name: "submit-batch", unit: perSecond, target: 3, contenders: []contender{ours, riverDefault, riverTuned}, run: submitBatches,
 			what: "batches of 1,000; Asynq has no such call"},
-		{name: "drain", unit: perSecond, target: 6, contenders: all, run: drain,
+		{name: "drain", unit: perSecond, target: 6, contenders: working, run: drain,
 			what: "a backlog of 50,000; a tenth of that for a peer's defaults"},
-		{name: "end-to-end", unit: perSecond, target: 6, contenders: all, run: endToEnd,
+		{name: "end-to-end", unit: perSecond, target: 6, contenders: working, run: endToEnd,
 			what: "64 callers and the workers together; at most a twentieth of the tasks for a peer's defaults"},
 		{name: "end-to-end-file", unit: perSecond, target: 2, contenders: embedded, run: endToEnd,
 			what: "the same, with weir on its embedded store"},
 		{name: "end-to-end-fsync", unit: perSecond, target: 1, contenders: synced, run: endToEnd,
 			what: "the same, synced before each answer: `appendfsync always` against River's default"},
 		{name: "replicas", unit: perSecond, target: 2, run: replicas,
-			contenders: []contender{ours, asynqTuned, {Name: "asynq-tuned-few", System: asynq, Tuned: true, Servers: 6}},
+			contenders: []contender{ours, asynqTuned, asynqFew},
 			what:       "end to end in three processes, submitting through weir's two followers"},
 		{name: "start-p99", unit: "ms", target: 2, contenders: timely, run: startLatency,
 			what: "submit to start, at 90 a second"},
