@@ -261,6 +261,9 @@ type awkward struct {
 	Loose    any
 	Priority task.Priority
 	Next     *awkward
+	// encoding/json/v2 would refuse these.
+	task.Reason
+	Opaque struct{ _ int }
 }
 
 func TestAPayloadIsDecodedAsEncodingJSONWould(t *testing.T) {
@@ -274,7 +277,7 @@ func TestAPayloadIsDecodedAsEncodingJSONWould(t *testing.T) {
 			` { "month" : "lower" , "unknown" : [{"a":null}], "Bytes":"AAE=", "Pair":["a"], "ByNumber":{"-1":true,"2":null} } `,
 			`{"Raw":[1, 2],"Loose":{"big":12345678901234567890,"none":[],"f":1.10},"Priority":"HIGH","Next":{"Next":{"Small":1}}}`,
 			`{"Small":1,"Small":2,"Pair":["a","b","c"],"Next":null,"Loose":null}`,
-			`{"Small":128}`, `{"Small":1.5}`, `{"Month":1}`, `{"At":"today"}`, `{"Priority":"soon"}`, `{"n":1}`, `[]`,
+			`{"Reason":"delay","Opaque":{"a":1}}`, `{"Small":128}`, `{"Small":1.5}`, `{"Month":1}`, `{"At":"today"}`, `{"Priority":"soon"}`, `{"n":1}`, `[]`,
 		} {
 			var want awkward
 			decoder := json.NewDecoder(strings.NewReader(payload))

@@ -47,8 +47,8 @@ func Register[P any](d *Dispatcher, name string, handler func(context.Context, *
 	})}
 }
 
-// payloadRules are encoding/json's, in one pass, and a number that the payload's type leaves untyped keeps every digit.
-var payloadRules = jsonv2.JoinOptions(json.DefaultOptionsV1(), json.ReportErrorsWithLegacySemantics(false),
+// payloadRules are encoding/json's, but a number that the payload's type leaves untyped keeps every digit.
+var payloadRules = jsonv2.JoinOptions(json.DefaultOptionsV1(),
 	jsonv2.WithUnmarshalers(jsonv2.UnmarshalFromFunc(func(from *jsontext.Decoder, into *any) error {
 		if from.PeekKind() != jsontext.KindNumber {
 			return errors.ErrUnsupported

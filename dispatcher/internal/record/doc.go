@@ -7,7 +7,7 @@
 //
 //	Space     Key                            Fields
 //	Tasks     id                             spec, status at that moment, payload
-//	Statuses  number (8 bytes), each seq     a status for each task, which overrides any earlier
+//	Statuses  number (8 bytes), each seq     the key again; each task's status, overriding any earlier
 //	Details   id, chunk (4 bytes)            a result or a chunk of log, as it is
 //	State     "c", schedule, tenant          cursor
 //	State     "k", job, tenant, key          idempotency key that outlived its task

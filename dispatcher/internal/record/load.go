@@ -52,11 +52,11 @@ func Load(ctx context.Context, from store.Store, into *core.Restorer) ([]Damage,
 	l.names = map[string]string{}
 	for _, part := range []struct {
 		space store.Space
-		read  func(key []byte)
+		read  func(key, value []byte)
 	}{{store.Statuses, l.loadSheet}, {store.Tasks, l.loadTask}, {store.State, l.loadState}} {
 		err := from.Load(ctx, part.space, func(key, value []byte) error {
 			l.open(key, value)
-			part.read(key)
+			part.read(key, value)
 			l.note(part.space, key, value)
 			return nil
 		})
@@ -79,7 +79,7 @@ func (l *loader) note(space store.Space, key, value []byte) {
 	}
 }
 
-func (l *loader) loadTask(key []byte) {
+func (l *loader) loadTask(key, _ []byte) {
 	if len(key) != len(task.ID{}) {
 		l.fail()
 		return
@@ -99,7 +99,7 @@ func (l *loader) loadTask(key []byte) {
 	l.into.Task(&l.spec, status, bytes.Clone(payload), sheet)
 }
 
-func (l *loader) loadState(key []byte) {
+func (l *loader) loadState(key, _ []byte) {
 	name := reader{buf: key, names: l.names}
 	var add func()
 	switch name.byte() {

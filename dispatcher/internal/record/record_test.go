@@ -237,6 +237,17 @@ func TestDamagedSheetTakesOnlyTheTasksThatItIsTheLastFor(t *testing.T) {
 	same(t, "the one that loads", got.Tasks[0].Record, later.Record)
 }
 
+func TestSheetWithADamagedKeyStillTakesItsOwnTasks(t *testing.T) {
+	bystander := encode(&core.Changes{Tasks: []core.Change{plainTask(3, task.Ready)}})
+	for _, harm := range []byte{4, 0x80} { // it then names task 3, or does not parse
+		ops := encode(onSheet(1, &core.Changes{Tasks: []core.Change{plainTask(1, task.Running)}}))
+		ops[1].Key[8] ^= harm
+		got, damage := load(t, stored(append(ops, bystander...)...))
+		same(t, "the first damage", damage[0].Name(), "task "+task.ID{1}.String())
+		same(t, "how many load", len(got.Tasks), 1)
+	}
+}
+
 // FuzzLoad seals what it is given, so that the checksum hides no fault of the decoder.
 func FuzzLoad(f *testing.F) {
 	good := encode(onSheet(1, everything()))

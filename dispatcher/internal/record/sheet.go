@@ -7,7 +7,7 @@ import (
 	"github.com/weir/weir/dispatcher/store"
 )
 
-// sheetKey lists the tasks, so that those of a damaged value are still known.
+// sheetKey lists the tasks. The value repeats it, so they are known whichever of the two is damaged.
 func (w *writer) sheetKey(sheet *core.Sheet) {
 	w.buf = binary.BigEndian.AppendUint64(w.buf, sheet.Number)
 	var last uint64
@@ -36,6 +36,8 @@ func readSheetKey(key []byte) *core.Sheet {
 func (e *Encoder) sheet(sheet *core.NewSheet, tasks []core.Change) {
 	e.key().sheetKey(sheet.Sheet)
 	w := e.value()
+	w.count(e.valueAt - e.keyAt)
+	w.rest(w.buf[e.keyAt:e.valueAt])
 	var since int64
 	for _, row := range sheet.Rows[:len(sheet.Tasks)] {
 		w.status(&tasks[row].Status, since)
@@ -52,7 +54,20 @@ type row struct {
 	err error
 }
 
-func (l *loader) loadSheet(key []byte) {
+// trueKey returns the key that a sheet's value was written under, if the value is whole.
+func trueKey(value []byte) (key []byte, whole bool) {
+	r := reader{buf: value}
+	r.byte()
+	key = r.take(r.count())
+	r.open(key, value)
+	return key, r.err == nil
+}
+
+func (l *loader) loadSheet(key, value []byte) {
+	if written, whole := trueKey(value); whole {
+		key = written
+	}
+	l.take(l.count())
 	sheet := readSheetKey(key)
 	if sheet == nil {
 		l.fail()
