@@ -19,6 +19,10 @@ const shortToken = 16
 // loopback reports whether only this machine can reach Listen.
 func (f *File) loopback() bool {
 	host, _, _ := net.SplitHostPort(f.Listen)
+	return isLoopback(host)
+}
+
+func isLoopback(host string) bool {
 	address, _ := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || address.IsLoopback()
 }
@@ -33,6 +37,8 @@ func (l *loader) checkServer() {
 	if u, err := url.Parse(l.PublicURL); l.PublicURL != "" &&
 		(err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "") {
 		l.doc.Report(strict.Path{"public_url"}, "write it like https://weir.example, with no login or query")
+	} else if l.PublicURL != "" && !isLoopback(u.Hostname()) && len(l.Tokens) == 0 {
+		l.warn(strict.Path{"public_url"}, "needs tokens: without them weir refuses a proxy's callers, or takes them for admins if the proxy hides itself")
 	}
 	l.report(strict.Path{"metrics", "tenants"}, metrics.Options{Tenants: l.Metrics.Tenants}.Validate())
 	if (l.TLS.Cert == "") != (l.TLS.Key == "") {

@@ -300,6 +300,11 @@ schedules: {s: {job: j, every: 1h, tenants: all}}
 	}
 }
 
+func TestAPublicAddressWithoutTokensIsAWarning(t *testing.T) {
+	wantError(t, mustLoad(t, "public_url: https://weir.example").Warnings[0], "public_url: needs tokens")
+	equal(t, 0, len(mustLoad(t, "public_url: http://localhost:7700").Warnings))
+}
+
 func TestWhatWouldGoWrongAtASlotIsAWarning(t *testing.T) {
 	c := mustLoad(t, `timezone: UTC
 channels: {mail: {type: mail, host: localhost, from: a@b.example}}

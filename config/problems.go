@@ -10,7 +10,6 @@ import (
 	"github.com/weir/weir/config/internal/problem"
 	"github.com/weir/weir/config/internal/strict"
 	"github.com/weir/weir/dispatcher"
-	"github.com/weir/weir/dispatcher/alert"
 	"github.com/weir/weir/dispatcher/notify"
 	"github.com/weir/weir/dispatcher/schedule"
 )
@@ -47,9 +46,6 @@ func split(err error) []error {
 // locate returns the key that an error is about, if it says, and the error without it.
 func locate(err error) (strict.Path, error) {
 	if e, ok := errors.AsType[*dispatcher.SettingError](err); ok {
-		return e.Path, e.Err
-	}
-	if e, ok := errors.AsType[*alert.SettingError](err); ok {
 		return e.Path, e.Err
 	}
 	e, ok := errors.AsType[*schedule.Error](err)

@@ -3,7 +3,6 @@ package dispatcher
 import (
 	"time"
 
-	"github.com/weir/weir/dispatcher/internal/core"
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -33,7 +32,7 @@ type (
 
 // SettingError is a fault in one setting. Its Path is the keys of weir.yaml that
 // lead to it, and its Err the fault.
-type SettingError = core.SettingError
+type SettingError = task.SettingError
 
 // The priorities.
 const (

@@ -53,19 +53,7 @@ type Route struct {
 	To       []string
 }
 
-// SettingError is a wrong setting.
-type SettingError struct {
-	// Path is its keys in weir.yaml, such as alerts, routes, 0, to.
-	Path []string
-	Err  error
-}
-
-func (e *SettingError) Error() string { return strings.Join(e.Path, ".") + ": " + e.Err.Error() }
-
-// Unwrap returns the problem without the path.
-func (e *SettingError) Unwrap() error { return e.Err }
-
-// Validate joins a *SettingError for each wrong setting.
+// Validate joins a *task.SettingError for each wrong setting.
 func (o Options) Validate() error {
 	_, err := o.compile()
 	return err
@@ -82,7 +70,7 @@ func (o Options) compile() (*settings, error) {
 	var problems []error
 	check := func(ok bool, problem string, path ...string) {
 		if !ok {
-			problems = append(problems, &SettingError{path, errors.New(problem)})
+			problems = append(problems, &task.SettingError{Path: path, Err: errors.New(problem)})
 		}
 	}
 	checkChannels := func(names []string, path ...string) {

@@ -35,13 +35,27 @@ type letter struct {
 	Fields  map[string]string `json:"fields"`
 	// To is who is still without it, after a delivery to only some.
 	To []string `json:"to,omitempty"`
+	// More is the first lines of the letters that were merged into it.
+	More []string `json:"more,omitempty"`
 }
 
 func newLetter(m notify.Message, now time.Time) letter {
 	return letter{ID: m.ID, Posted: now, Subject: m.Subject, Text: m.Text, Links: m.Links, Event: m.Event, Fields: m.Fields}
 }
 
+// topic is the same for letters of which only the latest matters. Failures and notices are events, so each is its own.
+func (l letter) topic() string {
+	if rule := ruleOf(l.Fields["key"]); len(l.More) > 0 || rule == RuleFailed || rule == RuleNotice {
+		return l.ID
+	}
+	return cmp.Or(l.Fields["key"], l.ID)
+}
+
 func (l letter) message() notify.Message {
+	if len(l.More) > 0 {
+		l.Subject += fmt.Sprintf(" (and %d more)", len(l.More))
+		l.Text += "\n\n" + strings.Join(l.More, "\n")
+	}
 	return notify.Message{ID: l.ID, Subject: l.Subject, Text: l.Text, Links: l.Links, Event: l.Event, Fields: l.Fields, To: l.To}
 }
 
@@ -155,7 +169,9 @@ func (o *outbox) next() (*letter, notify.Sender) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.sending == nil && len(o.queue) > 0 {
-		if len(o.queue) > mergeAbove {
+		// A program opens and closes each alert by its key, and a merged letter has only one.
+		program, _ := o.sender.(interface{ CarriesFields() bool })
+		if len(o.queue) > mergeAbove && (program == nil || !program.CarriesFields()) {
 			o.queue = []letter{merge(o.queue)}
 		}
 		o.sending, o.queue = new(o.queue[0]), slices.Delete(o.queue, 0, 1)
@@ -200,7 +216,7 @@ func condense(held []letter) []letter {
 func merge(letters []letter) letter {
 	latest := map[string]letter{}
 	for _, l := range letters {
-		latest[cmp.Or(l.Fields["key"], l.ID)] = l
+		latest[l.topic()] = l
 	}
 	urgency := func(l letter) int {
 		if l.Event == "alert.resolved" {
@@ -215,12 +231,11 @@ func merge(letters []letter) letter {
 	if len(kept) == 1 {
 		return merged
 	}
-	var lines []string
+	merged.More = slices.Clone(merged.More)
 	for _, l := range kept[1:] {
-		lines = append(lines, l.Subject)
+		merged.More = append(append(merged.More, l.Subject), l.More...)
 	}
-	merged.Subject += fmt.Sprintf(" (and %d more)", len(lines))
-	merged.Text += "\n\n" + strings.Join(lines, "\n")
+	merged.More = merged.More[:min(len(merged.More), maxQueued)]
 	merged.Posted = letters[len(letters)-1].Posted
 	return merged
 }

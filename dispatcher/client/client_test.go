@@ -66,6 +66,13 @@ func TestDownloadsNameStaysInItsFolder(t *testing.T) {
 	}
 }
 
+func TestAPageIsNoDownload(t *testing.T) {
+	c, _ := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>Log in") })
+	if _, err := c.Output(t.Context(), task.ID{}); err == nil || !strings.Contains(err.Error(), "something else answered") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestStreamThatJustEndsIsCutOff(t *testing.T) {
 	c, _ := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, ": watching\n\n") })
 	events, err := c.Watch(t.Context(), task.Filter{})

@@ -161,7 +161,11 @@ func (c *Client) Output(ctx context.Context, id task.ID) (*Download, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, disposition, _ := mime.ParseMediaType(response.Header.Get("Content-Disposition"))
+	kind, disposition, _ := mime.ParseMediaType(response.Header.Get("Content-Disposition"))
+	if kind != "attachment" { // a proxy's login page must not be saved as the report
+		response.Body.Close()
+		return nil, c.unreachable(fmt.Errorf("something else answered, with %.60q", response.Header.Get("Content-Type")))
+	}
 	name := strings.TrimLeft(path.Base(strings.ReplaceAll(disposition["filename"], `\`, "/")), "./")
 	return &Download{ReadCloser: response.Body, Name: cmp.Or(name, id.String()),
 		ContentType: response.Header.Get("Content-Type"), Size: response.ContentLength}, nil

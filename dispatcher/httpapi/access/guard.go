@@ -100,8 +100,9 @@ func (g *Guard) Identify(r *http.Request) (Principal, error) {
 				"with no tokens, weir answers only this machine, as localhost or 127.0.0.1; add tokens to reach it as %.100q", r.Host)
 		}
 		// A proxy on this machine may put its upstream's address in Host, and its callers may be anyone.
-		if slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header.Get(name) != "" }) {
-			return Principal{}, task.Errorf(wire.ErrForbidden, "with no tokens, weir does not answer through a proxy; add tokens")
+		// One that adds no header, as nginx with a bare proxy_pass, often speaks HTTP/1.0.
+		if !r.ProtoAtLeast(1, 1) || slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header.Get(name) != "" }) {
+			return Principal{}, task.Errorf(wire.ErrForbidden, "with no tokens, weir does not answer through a proxy, or to HTTP/1.0 as proxies speak it; add tokens")
 		}
 		return Principal{Name: "localhost", Role: Admin}, nil
 	}

@@ -64,6 +64,11 @@ func TestWithNoTokensOnlyThisMachineAndItsOwnPagesMayCall(t *testing.T) {
 	for _, header := range []string{"X-Forwarded-For: 192.0.2.1", "Forwarded: for=192.0.2.1", "X-Real-IP: 192.0.2.1"} {
 		expect(t, g, "403", "GET "+local, header)
 	}
+	old := httptest.NewRequest(http.MethodGet, local, nil)
+	old.RemoteAddr, old.ProtoMinor = "127.0.0.1:50000", 0
+	if _, err := g.Identify(old); err == nil || !strings.Contains(err.Error(), "through a proxy") {
+		t.Errorf("HTTP/1.0 got %v", err)
+	}
 	expect(t, g, in, "POST "+local, "Origin: http://127.0.0.1:7700")
 	expect(t, g, in, "POST "+local, "Sec-Fetch-Site: same-origin")
 	for _, header := range []string{"Origin: https://other.example", "Origin: null", "Origin: http://127.0.0.1:3000",

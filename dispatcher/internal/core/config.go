@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/dispatcher/schedule"
@@ -42,24 +41,6 @@ type Config struct {
 	windows map[string]schedule.Window
 }
 
-// SettingError is a fault in one setting.
-type SettingError struct {
-	// Path is the keys of weir.yaml that lead to the setting.
-	Path []string
-	Err  error
-}
-
-func (e *SettingError) Error() string {
-	var where strings.Builder
-	for _, part := range e.Path {
-		where.WriteString("." + part)
-	}
-	return where.String()[1:] + ": " + e.Err.Error()
-}
-
-// Unwrap returns the fault without its path.
-func (e *SettingError) Unwrap() error { return e.Err }
-
 // checker gathers the faults of the setting at its path.
 type checker struct {
 	errs *[]error
@@ -69,7 +50,7 @@ type checker struct {
 func (k checker) in(path ...string) checker { return checker{k.errs, slices.Concat(k.path, path)} }
 
 func (k checker) failf(format string, args ...any) {
-	*k.errs = append(*k.errs, &SettingError{Path: k.path, Err: fmt.Errorf(format, args...)})
+	*k.errs = append(*k.errs, &task.SettingError{Path: k.path, Err: fmt.Errorf(format, args...)})
 }
 
 func (k checker) name(name string) {

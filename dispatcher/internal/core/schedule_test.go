@@ -357,3 +357,16 @@ func checkTiling(t *testing.T, g *schedule.Group, tasks []core.Snapshot, now tim
 	equal(t, who+": the last slot", slot, g.Timetable.Prev(now).UnixNano())
 	within(t, who+": time not yet covered", now.Sub(core.Time(covered)), 0, 25*time.Hour)
 }
+
+func TestScheduleIsOverdueWhileItsSlotGoesUnnoticed(t *testing.T) {
+	r := scheduled(t, noon, schedule.Schedule{When: at("13:00")})
+	overdue := func() bool {
+		var m core.Schedules
+		r.apply(&m)
+		return m.Schedules[0].Overdue
+	}
+	r.now += int64(time.Hour + 2*time.Minute)
+	equal(t, "before a step", overdue(), true)
+	r.settle()
+	equal(t, "after one", overdue(), false)
+}

@@ -52,6 +52,7 @@ type Channel struct {
 	pacer   *pacer // nil if the service has no limit
 	maxFile int64
 	needsTo bool
+	fields  bool
 }
 
 // New returns a channel with a pace of its own. Its error joins a
@@ -82,7 +83,7 @@ func (p *Pool) Open(o notify.Options) (*Channel, error) {
 	}
 	return &Channel{
 		sender: sender, pacer: p.pacer(k, o.URL+o.Token), maxFile: cmp.Or(o.MaxFile, k.maxFile),
-		needsTo: slices.Contains(k.keys, "to") && len(o.To) == 0,
+		needsTo: slices.Contains(k.keys, "to") && len(o.To) == 0, fields: o.Type == notify.Webhook,
 	}, nil
 }
 
@@ -124,6 +125,9 @@ func (p *Pool) pacer(k kind, destination task.Secret) *pacer {
 
 // MaxFile is the largest file that c carries, in bytes; zero if it carries none.
 func (c *Channel) MaxFile() int64 { return c.maxFile }
+
+// CarriesFields reports whether c's reader is a program, which gets each message's Event and Fields.
+func (c *Channel) CarriesFields() bool { return c.fields }
 
 // NeedsTo reports whether c has no audience of its own, so that each message must name one.
 func (c *Channel) NeedsTo() bool { return c.needsTo }
