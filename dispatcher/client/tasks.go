@@ -157,7 +157,7 @@ type Download struct {
 
 // Output opens the file that a task made. It is task.ErrNotFound if there is none.
 func (c *Client) Output(ctx context.Context, id task.ID) (*Download, error) {
-	response, err := c.send(ctx, http.MethodGet, taskPath(id)+"/output", nil, nil) //nolint:bodyclose // the Download closes it
+	response, err := c.send(ctx, http.MethodGet, taskPath(id)+"/output", nil, nil)
 	if err != nil {
 		return nil, err
 	}
