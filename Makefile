@@ -5,24 +5,31 @@ BUILD := CGO_ENABLED=0 go build -trimpath
 # Built here, because the linter refuses code for a newer Go than the one that built it.
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 
-.PHONY: build test servers lint soak endurance bench dist
+.PHONY: build test servers lint vet linter soak endurance bench dist
 
 build:
 	$(BUILD) -o bin/weir ./cmd/weir
 
 # make test ARGS=-race
+# The tests mostly wait for servers, so more packages run at once than a small machine has cores.
 test: servers
-	set -e; for module in $(MODULES); do go -C $$module test $(ARGS) ./...; done
+	set -e; for module in $(MODULES); do go -C $$module test -p 4 $(ARGS) ./...; done
 
 # Few tests need the second line's programs, so the rest run without them.
 servers:
 	@.ci/install redis-server postgres
 	-@.ci/install pgbouncer chromium valkey-server weed
 
-# On a cold cache this compiles everything, and the tools spend less of that time collecting.
-lint: export GOGC = 300
-lint:
-	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && $(LINT) run ./...); done
+# On a cold cache these compile everything, and the tools spend less of that time collecting.
+lint vet linter: export GOGC = 300
+lint: vet linter
+	set -e; for module in $(MODULES); do (cd $$module && $(LINT) run ./...); done
+
+vet:
+	set -e; for module in $(MODULES); do go -C $$module vet ./...; done
+
+linter:
+	$(LINT) version
 
 # make soak ARGS="-seed 7"
 soak:
