@@ -119,6 +119,11 @@ func (c *Client) send(ctx context.Context, method, path string, query url.Values
 	return nil, problem.Err()
 }
 
+// stranger is the error for a success that did not come from weir.
+func (c *Client) stranger(response *http.Response) error {
+	return c.unreachable(fmt.Errorf("something else answered, with %.60q", response.Header.Get("Content-Type")))
+}
+
 func (c *Client) call[Out any](ctx context.Context, method, path string, query url.Values, body io.Reader) (out Out, err error) {
 	response, err := c.send(ctx, method, path, query, body)
 	if err != nil {

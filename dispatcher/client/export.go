@@ -15,8 +15,8 @@ func (c *Client) Export(ctx context.Context, to io.Writer) error {
 	}
 	defer response.Body.Close()
 	// A proxy's login page must not replace last night's backup.
-	if kind := response.Header.Get("Content-Type"); kind != "application/gzip" {
-		return c.unreachable(fmt.Errorf("something else answered, with %.60q", kind))
+	if response.Header.Get("Content-Type") != "application/gzip" {
+		return c.stranger(response)
 	}
 	if _, err := io.Copy(to, response.Body); err != nil {
 		return fmt.Errorf("the export was cut short: %w", err)

@@ -164,7 +164,7 @@ func (c *Client) Output(ctx context.Context, id task.ID) (*Download, error) {
 	kind, disposition, _ := mime.ParseMediaType(response.Header.Get("Content-Disposition"))
 	if kind != "attachment" { // a proxy's login page must not be saved as the report
 		response.Body.Close()
-		return nil, c.unreachable(fmt.Errorf("something else answered, with %.60q", response.Header.Get("Content-Type")))
+		return nil, c.stranger(response)
 	}
 	name := strings.TrimLeft(path.Base(strings.ReplaceAll(disposition["filename"], `\`, "/")), "./")
 	return &Download{ReadCloser: response.Body, Name: cmp.Or(name, id.String()),

@@ -64,8 +64,10 @@ func trueKey(value []byte) (key []byte, whole bool) {
 }
 
 func (l *loader) loadSheet(key, value []byte) {
-	if written, whole := trueKey(value); whole {
-		key = written
+	if l.err != nil {
+		if written, whole := trueKey(value); whole {
+			key = written
+		}
 	}
 	l.take(l.count())
 	sheet := readSheetKey(key)
