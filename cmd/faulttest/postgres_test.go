@@ -54,24 +54,37 @@ func (s *server) awaitEveryReport() {
 func TestAFloodThatOverwhelmsPostgresPassesThroughWeir(t *testing.T) {
 	t.Parallel()
 	db := testserver.NewPostgres(t, "max_connections=20")
+	// Each keeps its connection until all have asked for one, as reports that outlast the rush do.
 	var refused atomic.Int32
 	var cron sync.WaitGroup
+	admitted := make(chan *pgx.Conn, tenants)
 	for range tenants {
 		cron.Go(func() {
-			conn, err := pgx.Connect(t.Context(), db.URL())
-			if err == nil {
-				defer conn.Close(t.Context())
-				_, err = conn.Exec(t.Context(), query)
-			}
-			if err != nil && strings.Contains(err.Error(), "too many clients") {
+			if conn, err := pgx.Connect(t.Context(), db.URL()); err == nil {
+				admitted <- conn
+			} else if strings.Contains(err.Error(), "too many clients") {
 				refused.Add(1)
 			}
 		})
 	}
 	cron.Wait()
-	if t.Logf("all at once, %d of %d were refused", refused.Load(), tenants); refused.Load() < tenants/10 {
-		t.Error("that is too few to show anything")
+	close(admitted)
+	for conn := range admitted {
+		check(t, conn.Close(t.Context()))
 	}
+	if refused.Load() < tenants/2 {
+		t.Errorf("all at once, only %d of %d were refused, which is too few to show anything", refused.Load(), tenants)
+	}
+	await(t, "the connections to close", func() bool {
+		conn, err := pgx.Connect(t.Context(), db.URL())
+		if err != nil {
+			return false
+		}
+		defer conn.Close(t.Context())
+		var open int
+		check(t, conn.QueryRow(t.Context(), "select count(*) from pg_stat_activity where backend_type = 'client backend'").Scan(&open))
+		return open == 1
+	})
 
 	before := len(db.Output())
 	flood(t, db, "{attempts: 1}").awaitEveryReport()
