@@ -32,10 +32,10 @@ func (r *rig) backlog(job string, n, tenants int) {
 	}
 }
 
-// turn ends the oldest run of "job", which starts the next, and returns its tenant.
+// turn ends the oldest run that is not of "held", which starts the next, and returns its tenant.
 func (r *rig) turn() string {
 	a := r.running[0]
-	if a.Job != "job" {
+	if a.Job == "held" {
 		a = r.running[1]
 	}
 	r.now += int64(time.Microsecond)
@@ -54,6 +54,35 @@ func BenchmarkStart(b *testing.B) {
 			r.backlog("job", c[0], c[1])
 			for b.Loop() {
 				r.submit(task.Request{Tenant: r.turn()})
+			}
+		})
+	}
+}
+
+// BenchmarkJobs is BenchmarkStart with each of 100 tenants waiting in every job, with and without a limit on each.
+func BenchmarkJobs(b *testing.B) {
+	for _, c := range [][2]int{{5, 0}, {500, 0}, {5, 1}, {500, 1}} {
+		n := c[0]
+		b.Run(fmt.Sprintf("jobs=%d,max_running=%d", n, c[1]), func(b *testing.B) {
+			r := unstored(b)
+			r.input.Lanes["default"] = task.LaneOptions{Capacity: 200, MaxDepth: 1 << 30, MaxTasks: 1 << 30}
+			r.input.Tenants = map[string]core.TenantLimits{}
+			for i := range 100 {
+				r.input.Tenants[fmt.Sprint("Tenant-", i)] = core.TenantLimits{MaxRunning: c[1]}
+			}
+			names := make([]string, n)
+			for i := range names {
+				names[i] = fmt.Sprint("job", i)
+				r.input.Jobs[names[i]] = task.JobOptions{}
+			}
+			r.Configure(r.now, r.config())
+			r.do(&core.Hello{Worker: "w", Local: true, Jobs: names})
+			for _, name := range names {
+				r.backlog(name, 500_000/n, 100)
+			}
+			for b.Loop() {
+				job := r.running[0].Job
+				r.submit(task.Request{Job: job, Tenant: r.turn()})
 			}
 		})
 	}

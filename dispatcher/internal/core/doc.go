@@ -8,8 +8,8 @@
 // Ready tasks nest in indexed heaps: lane, priority (a level), job (a node),
 // tenant (a queue). A queue is keyed by its tenant's use of the lane and then by
 // its oldest task, and a node by its best queue, so a start costs a few heap
-// fixes however many tasks wait. While tenants compete, it also costs one for
-// each job in which its tenant has ready tasks.
+// fixes however many tasks wait. A tenant with ready tasks in many jobs has its
+// queues on racks, so that charging it does not move each of them.
 //
 // # Limits
 //

@@ -106,6 +106,9 @@ func (c *Core) parkQueue(q *queue, h hold) {
 	q.parked = true
 	c.rank(q)
 	t.parked = append(t.parked, q)
+	if h.reason == task.ReasonPaused || h.reason == task.ReasonTenantLimit { // these hold all of its jobs
+		q.flow.parkRacks(true)
+	}
 	put(&c.held, t, struct{}{})
 	if h.until != 0 {
 		if t.wake.fire == nil {
@@ -154,8 +157,14 @@ func (c *Core) wakeTenant(t *tenant) {
 	}
 	delete(c.held, t)
 	for _, q := range t.parked {
-		q.parked = false
-		c.rank(q)
+		if q.parked = false; len(t.parked) > maxOpen && q.tasks.len() > 0 {
+			q.putOnRack()
+		} else {
+			c.rank(q)
+		}
+	}
+	for _, f := range t.flows {
+		f.parkRacks(false)
 	}
 	clear(t.parked)
 	t.parked = t.parked[:0]

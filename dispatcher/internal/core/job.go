@@ -69,8 +69,8 @@ func (j *job) shareOf(l *lane) *share {
 	}
 	s := &share{lane: l}
 	for p := task.High; p <= task.Low; p++ {
-		s.nodes[p] = node{job: j, share: s, level: &l.levels[p]}
-		s.pinned[p] = node{job: j, share: s, level: &l.levels[p], pinned: true}
+		s.nodes[p] = node{job: j, share: s, level: &l.levels[p], priority: p}
+		s.pinned[p] = node{job: j, share: s, level: &l.levels[p], priority: p, pinned: true}
 	}
 	j.shares = append(j.shares, s)
 	return s

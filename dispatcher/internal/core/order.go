@@ -1,14 +1,11 @@
 package core
 
-import (
-	"time"
-
-	"github.com/weir/weir/dispatcher/task"
-)
+import "github.com/weir/weir/dispatcher/task"
 
 // level is one priority of one lane.
 type level struct {
 	nodes heap[node]
+	racks heap[rack]
 	ready int
 	clock int64
 	// since is its last start, or when it stopped being empty; passed counts the lane's starts since.
@@ -22,24 +19,33 @@ const starveTurn = 9
 
 // node is one job's ready tasks at one level.
 type node struct {
-	job    *job
-	share  *share
-	level  *level
-	queues heap[queue]
-	byFlow map[*flow]*queue
-	slot   slot
-	parked bool
-	pinned bool
+	job      *job
+	share    *share
+	level    *level
+	queues   heap[queue]
+	byFlow   map[*flow]*queue
+	slot     slot
+	priority task.Priority
+	parked   bool
+	pinned   bool
 }
 
 // queue is one tenant's ready tasks in one node.
 type queue struct {
-	node   *node
-	flow   *flow
-	tasks  heap[Task]
-	slot   slot
-	open   int32 // its index in flow.open, while slot is set
+	node  *node
+	flow  *flow
+	tasks heap[Task]
+	slot  slot
+	open  int32 // its index in flow.open, while slot is set
+	// racked is its place on its flow's rack. It is there or in its node, never both.
+	racked slot
 	parked bool
+}
+
+// key is the place of a queue that has tasks among those of its level.
+func (q *queue) key() key {
+	oldest := q.tasks.topKey()
+	return key{q.flow.ranked, oldest.major, oldest.seq}
 }
 
 const maxSpare = 1024
@@ -50,13 +56,13 @@ func (c *Core) enqueue(t *Task) {
 		n = &n.share.pinned[t.Priority]
 	}
 	if n.level.ready++; n.level.ready == 1 {
-		*n.level = level{nodes: n.level.nodes, ready: 1, clock: t.lane.clock, since: c.now}
+		*n.level = level{nodes: n.level.nodes, racks: n.level.racks, ready: 1, clock: t.lane.clock, since: c.now}
 	}
 	if f.ready++; f.ready == 1 {
 		f.usage = max(f.usage, n.level.clock)
 		f.ranked = f.usage
 		if t.lane.rivals++; t.lane.unranked != nil {
-			c.rerank(t.lane.unranked)
+			t.lane.unranked.rerank()
 		}
 	}
 	q := n.byFlow[f]
@@ -99,27 +105,64 @@ func (c *Core) dequeue(t *Task) {
 
 // rank puts a queue, and then its node, where they now belong.
 func (c *Core) rank(q *queue) {
-	n, f, wasFirst := q.node, q.flow, q.slot == 1
-	if q.tasks.len() > 0 && !q.parked {
-		if q.slot == 0 {
-			q.open, f.open = int32(len(f.open)), append(f.open, q)
-		}
-		oldest := q.tasks.topKey()
-		n.queues.set(q, &q.slot, key{f.ranked, oldest.major, oldest.seq})
-	} else if q.slot != 0 {
-		n.queues.remove(&q.slot)
-		last := len(f.open) - 1
-		f.open[q.open], f.open[last].open = f.open[last], q.open
-		f.open = f.open[:last]
-	}
-	if wasFirst || q.slot == 1 {
-		n.rank()
+	n, f := q.node, q.flow
+	switch {
+	case q.racked != 0 && q.tasks.len() > 0:
+		q.putOnRack()
+	case q.racked != 0:
+		q.takeOffRack()
+	case q.tasks.len() > 0 && !q.parked:
+		q.enterNode()
+	case q.slot != 0:
+		q.leaveNode()
 	}
 	if q.tasks.len() == 0 && !q.parked {
 		delete(n.byFlow, f)
 		if q.node, q.flow = nil, nil; len(c.spareQueues) < maxSpare {
 			c.spareQueues = append(c.spareQueues, q)
 		}
+	}
+}
+
+// enterNode puts a queue in its node, or moves it there.
+func (q *queue) enterNode() {
+	n, f, wasFirst := q.node, q.flow, q.slot == 1
+	if q.slot == 0 {
+		q.open, f.open = int32(len(f.open)), append(f.open, q)
+	}
+	if n.queues.set(q, &q.slot, q.key()); wasFirst || q.slot == 1 {
+		n.rank()
+	}
+}
+
+func (q *queue) leaveNode() {
+	f, wasFirst := q.flow, q.slot == 1
+	last := len(f.open) - 1
+	f.open[q.open], f.open[last].open = f.open[last], q.open
+	f.open = f.open[:last]
+	if q.node.queues.remove(&q.slot); wasFirst {
+		q.node.rank()
+	}
+}
+
+// hogs reports whether the node's job holds more than half of its lane, and so goes after the others.
+func (n *node) hogs() bool { return 2*n.share.inUse > n.share.lane.capacity() && !n.pinned }
+
+// front returns the node whose turn it is, limits aside. It takes from the racks whatever might go before that.
+func (v *level) front() *node {
+	for {
+		var n *node
+		if v.nodes.len() > 0 {
+			if n = v.nodes.top(); n.hogs() && v.nodes.len() > 1 {
+				n = v.nodes.second()
+			}
+		}
+		if v.racks.len() == 0 || n != nil && !n.hogs() && n.queues.topKey().less(v.racks.topKey()) {
+			return n
+		}
+		q := v.racks.top().queues.top()
+		q.takeOffRack()
+		q.enterNode()
 	}
 }
 
@@ -168,11 +211,7 @@ func (c *Core) choose(l *lane) (next *Task, granted bool) {
 
 // best returns the first task of a level that no limit holds, parking whatever is held on the way.
 func (c *Core) best(l *lane, v *level) *Task {
-	for v.nodes.len() > 0 {
-		n := v.nodes.top()
-		if 2*n.share.inUse > l.capacity() && v.nodes.len() > 1 && !n.pinned {
-			n = v.nodes.second()
-		}
+	for n := v.front(); n != nil; n = v.front() {
 		if h := c.jobHold(n.job, l, n.pinned); h.reason != "" {
 			c.parkNode(n, h)
 			continue
@@ -193,85 +232,4 @@ func (c *Core) best(l *lane, v *level) *Task {
 		c.asideIn(t).push(t)
 	}
 	return nil
-}
-
-const (
-	// minCost is the least that a task is charged, so that instant ones still take turns.
-	minCost = int64(time.Millisecond)
-	// firstGuess is the estimate for a job that has never run.
-	firstGuess = int64(time.Second)
-	// topUpEvery is how often running tasks are charged for outlasting their estimates.
-	topUpEvery = int64(250 * time.Millisecond)
-)
-
-// noteStart moves the clocks and the starvation counts for a task that is about to leave its queue.
-func (c *Core) noteStart(t *Task) {
-	l, f := t.lane, t.flow
-	for p := task.High; p <= task.Low; p++ {
-		l.levels[p].passed++
-	}
-	v := &l.levels[t.Priority]
-	v.since, v.passed = c.now, 0
-	f.usage = max(f.usage, v.clock)
-	v.clock, l.clock = f.usage, max(l.clock, f.usage)
-}
-
-func (t *Task) estimate() int64 {
-	switch {
-	case t.flow.lastJob == t.job:
-		return t.flow.typical
-	case t.job.typical != 0:
-		return t.job.typical
-	}
-	return firstGuess
-}
-
-// charge makes a running task's cost to its tenant that of running for so long.
-func (c *Core) charge(t *Task, nanos int64) {
-	nanos = max(nanos, minCost)
-	if nanos == t.run.charged {
-		return
-	}
-	f := t.flow
-	// Usage is in microseconds, so that years of a wide lane fit.
-	f.usage += int64(float64(nanos-t.run.charged) / 1000 * float64(t.Weight) / c.limitsOf(f.tenant).Share)
-	t.run.charged = nanos
-	switch {
-	case f.ready == 0:
-	case f.lane.rivals == 1:
-		// Usage orders only one tenant against another, and ranking costs a fix for each of its jobs.
-		f.lane.unranked = f
-	default:
-		c.rerank(f)
-	}
-}
-
-// rerank keys a flow's queues by its usage.
-func (c *Core) rerank(f *flow) {
-	f.ranked, f.lane.unranked = f.usage, nil
-	for _, q := range f.open {
-		c.rank(q)
-	}
-}
-
-func (c *Core) topUp(l *lane) {
-	if c.now >= l.toppedUp && c.now-l.toppedUp < topUpEvery {
-		return
-	}
-	l.toppedUp = c.now
-	for t := range l.running.all() {
-		if elapsed := c.now - t.StartedAt; elapsed > t.run.charged {
-			c.charge(t, elapsed)
-		}
-	}
-}
-
-// learn records how long a successful attempt took.
-func (t *Task) learn(nanos int64) {
-	nanos = max(nanos, 1)
-	if t.flow.lastJob != t.job {
-		t.flow.lastJob, t.flow.typical = t.job, 0
-	}
-	t.flow.typical = average(t.flow.typical, nanos)
-	t.job.typical = average(t.job.typical, nanos)
 }

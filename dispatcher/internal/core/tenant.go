@@ -44,6 +44,8 @@ type flow struct {
 	// open is its queues that are in a node's heap, and ranked the usage that they are keyed by.
 	open   []*queue
 	ranked int64
+	// racks is by priority, and nil until it needs one.
+	racks []rack
 	// typical is how long its tasks of lastJob take.
 	typical  int64
 	lastJob  *job

@@ -228,16 +228,14 @@ func (t *Task) behindSentence() string {
 			own++
 		}
 	}
-	ahead := higher + own
-	for _, n := range l.levels[t.Priority].nodes.entries {
-		for _, q := range n.item.queues.entries {
-			if q.item != t.queue {
-				turns := own
-				if t.queue.slot != 0 && q.key.less(&t.queue.node.queues.entries[t.queue.slot-1].key) {
-					turns++
-				}
-				ahead += min(q.item.tasks.len(), turns)
+	ahead, place := higher+own, t.queue.key()
+	for q := range l.levels[t.Priority].queues() {
+		if theirs := q.key(); q != t.queue {
+			turns := own
+			if !t.queue.parked && theirs.less(&place) {
+				turns++
 			}
+			ahead += min(q.tasks.len(), turns)
 		}
 	}
 	ahead = max(ahead, 1)

@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -101,4 +102,22 @@ func TestWhyNamesJitter(t *testing.T) {
 	m := &core.Why{ID: s.ID}
 	r.apply(m)
 	equal(t, "the sentence", m.Why.Message, "Due 13:00:00 UTC, moved to "+core.Time(s.RunAt).Format("15:04:05")+" UTC to spread load (jitter).")
+}
+
+func TestPlaceInLineCountsEveryJobOfATenant(t *testing.T) {
+	input := oneLane(1, task.JobOptions{})
+	for i := range 10 {
+		input.Jobs[fmt.Sprint("job", i)] = task.JobOptions{}
+	}
+	r := newRig(t, input)
+	first := r.submit(task.Request{Tenant: "a"})
+	for i := range 10 {
+		r.submit(task.Request{Tenant: "a", Job: fmt.Sprint("job", i)})
+	}
+	r.submit(task.Request{Tenant: "b"})
+	last := r.submit(task.Request{Tenant: "a"})
+	r.finish(first, 0)
+	m := &core.Why{ID: last}
+	r.apply(m)
+	equal(t, "the sentence", m.Why.Message, "About 10 tasks are ahead.")
 }
