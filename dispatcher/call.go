@@ -27,6 +27,8 @@ const (
 	parking
 	// readOnly calls are dropped part-way if their caller gives up.
 	readOnly
+	// slight calls are quick to apply and show only once committed, so during a commit several share a round.
+	slight
 )
 
 // The stages of a call.

@@ -15,6 +15,8 @@ import (
 type inbox struct {
 	wake  chan struct{}
 	spare sync.Pool
+	// committing says that a commit is under way, whose end will wake the loop.
+	committing atomic.Bool
 
 	mu     sync.Mutex
 	calls  []*call
@@ -49,18 +51,23 @@ func (in *inbox) newAlarm(after time.Duration) *alarm {
 // rang reports whether the alarm has gone off since it was last asked.
 func (a *alarm) rang() bool { return a.fired.CompareAndSwap(true, false) }
 
+// slightCalls is how many slight calls share a round. Waking the loop for each costs more than applying it,
+// and leaving all of them until the commit ends would keep the store waiting.
+const slightCalls = 16
+
 func (in *inbox) add(calls ...*call) {
 	in.mu.Lock()
-	closed, first := in.closed, len(in.calls) == 0
+	closed := in.closed
 	if closed == nil {
 		in.calls = append(in.calls, calls...)
 	}
+	canWait := len(calls) == 1 && calls[0].manner&slight != 0 && len(in.calls) < slightCalls && in.committing.Load()
 	in.mu.Unlock()
 	if closed != nil {
 		for _, c := range calls {
 			c.answer(closed)
 		}
-	} else if first && len(calls) > 0 {
+	} else if !canWait {
 		in.poke()
 	}
 }

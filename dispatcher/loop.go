@@ -56,6 +56,7 @@ func newLoop(t *term, c *core.Core) *loop {
 // Whatever it waits for pokes the inbox, since a select over them all would cost more than a round does.
 func (l *loop) run(ctx, life context.Context) (clean bool) {
 	in := l.d.inbox
+	defer in.committing.Store(false)
 	defer context.AfterFunc(ctx, in.poke)()
 	defer context.AfterFunc(life, in.poke)()
 	// The tick rereads the wall clock, which may step while a timer sleeps, and shows that the loop turns.
@@ -144,6 +145,7 @@ func (l *loop) commit() {
 	l.batches++
 	l.flying, l.gathering, l.spare = l.gathering, l.spare, nil
 	l.flying.number = l.batches
+	l.d.inbox.committing.Store(true)
 	l.journal.next <- l.flying
 }
 
@@ -227,6 +229,7 @@ func (l *loop) answerEarly(c *call) {
 // land takes the journal's word on the commit under way.
 func (l *loop) land(lost bool) {
 	b := l.flying
+	l.d.inbox.committing.Store(false)
 	l.now = l.d.now()
 	if lost {
 		l.core.Notify(task.NoticeRewritten, "The store lost commits, as after a flush or a failover. It was rewritten from memory.")

@@ -118,7 +118,7 @@ func (d *Dispatcher) submitOne(ctx context.Context, build func(*task.Request) *t
 		return Task{}, err
 	}
 	s.Trace = d.trace(ctx)
-	s.call = d.begin(ctx, &s.Submit, repeatable)
+	s.call = d.begin(ctx, &s.Submit, repeatable|slight)
 	var result [1]task.Outcome
 	// The outcome has the error.
 	_ = s.collect(ctx, result[:], nil)
