@@ -135,6 +135,15 @@ func TestFailuresThatHistoryDropsAreCountedOnce(t *testing.T) {
 	})
 }
 
+func TestFailuresAreToldThoughHistoryKeepsNone(t *testing.T) {
+	live(t, func(t *testing.T, r *room, store *memstore.Store) {
+		s := serve(t, r, store, dispatcher.Settings{History: dispatcher.HistoryOptions{Keep: second}})
+		s.submit(t, 5, work{Fails: "boom"})
+		r.hears(t, 30*second, "prod: 5 tasks failed for good: history has dropped them")
+		r.hears(t, 2*time.Hour)
+	})
+}
+
 func TestSilencesSetAtOnceBySeveralMonitorsAreAllKept(t *testing.T) {
 	live(t, func(t *testing.T, r *room, store *memstore.Store) {
 		s := serve(t, r, store, dispatcher.Settings{})

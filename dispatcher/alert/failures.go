@@ -166,6 +166,10 @@ func findCauses(ctx context.Context, source Source, from, until time.Time, befor
 		everDropped -= lane.States.Failed
 	}
 	found.dropped = max(0, min(found.total-before-listed, everDropped))
+	if listed == 0 && found.dropped > 0 {
+		unknown := cause{key: RuleFailed.Key("", "dropped"), example: "history has dropped them, with their errors", count: found.dropped, first: until, last: until}
+		found.causes, found.dropped = []*cause{&unknown}, 0
+	}
 	return found, err
 }
 
