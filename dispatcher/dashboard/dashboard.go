@@ -28,9 +28,9 @@ const (
 	readTimeout = 3 * time.Second
 )
 
-// Options sets up a Dashboard. Only Guard is needed.
+// Options sets up a Dashboard.
 type Options struct {
-	// Guard is that of the httpapi.Options whose Pages this is.
+	// Guard is that of the httpapi.Options whose Pages this is, and nil if that one is.
 	Guard *access.Guard
 	// Alerts gives the alerts, silences and channels.
 	Alerts *alert.Monitor
@@ -63,6 +63,9 @@ type Dashboard struct {
 // New returns the dashboard of d. Call Run too, or it has no charts.
 func New(d *dispatcher.Dispatcher, o Options) *Dashboard {
 	o.Logger = cmp.Or(o.Logger, slog.Default())
+	if o.Guard == nil {
+		o.Guard, _ = access.New(access.Options{Logger: o.Logger}) // only a prefix or a URL can be wrong
+	}
 	b := &Dashboard{options: o, unscoped: d, scoped: access.Scope(d), forecaster: forecast.New(d), mux: http.NewServeMux(),
 		program: access.Program{Guard: o.Guard, Alerts: o.Alerts, Config: o.Config}}
 	b.templates = template.Must(template.New("").Funcs(b.templateFuncs()).ParseFS(embedded, "templates/*.html"))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -13,6 +14,7 @@ import (
 	"github.com/weir/weir/dispatcher"
 	"github.com/weir/weir/dispatcher/alert"
 	"github.com/weir/weir/dispatcher/dispatchertest"
+	"github.com/weir/weir/dispatcher/httpapi"
 	"github.com/weir/weir/dispatcher/notify"
 	"github.com/weir/weir/dispatcher/task"
 )
@@ -189,6 +191,21 @@ func TestNowKeepsItsLastFiguresDated(t *testing.T) {
 		silent.history.record(time.Now(), w.stats())
 		time.Sleep(time.Minute)
 		w.get(admin, "/").shows(ok, "These figures are from 00:00:03 UTC, 1m3s ago.", "Running4")
+	})
+}
+
+func TestWithNoGuardOnlyThisMachineIsShownPages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newWorld(t).d
+		handler, err := httpapi.New(d, httpapi.Options{Pages: New(d, Options{})})
+		must(t, err)
+		for caller, want := range map[string]int{"127.0.0.1:4000": ok, "192.0.2.1:4000": http.StatusForbidden} {
+			request, reply := httptest.NewRequest(http.MethodGet, "http://localhost/tasks", nil), httptest.NewRecorder()
+			request.RemoteAddr = caller
+			if handler.ServeHTTP(reply, request); reply.Code != want {
+				t.Errorf("%s got %d, want %d", caller, reply.Code, want)
+			}
+		}
 	})
 }
 
