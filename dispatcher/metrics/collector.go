@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// MaxTenants is how many tenants may have series of their own.
-	MaxTenants = 100
+	// maxTenants is how many tenants may have series of their own.
+	maxTenants = 100
 	// other stands for the tenants that have none.
 	other = "other"
 	// scrapeTimeout is inside the ten seconds that Prometheus allows by default.
@@ -46,8 +46,8 @@ type Options struct {
 // Validate checks the list of tenants.
 func (o Options) Validate() error {
 	switch {
-	case len(o.Tenants) > MaxTenants:
-		return fmt.Errorf("%d tenants are listed; the limit is %d, and the dashboard shows them all", len(o.Tenants), MaxTenants)
+	case len(o.Tenants) > maxTenants:
+		return fmt.Errorf("%d tenants are listed; the limit is %d, and the dashboard shows them all", len(o.Tenants), maxTenants)
 	case slices.Contains(o.Tenants, other) || slices.Contains(o.Tenants, ""):
 		return errors.New(`neither "other" nor an empty name can be listed: "other" is the sum of the rest`)
 	}

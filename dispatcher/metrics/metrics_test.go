@@ -102,7 +102,7 @@ func TestSeriesDoNotGrowWithTenants(t *testing.T) {
 	if few, many := lines(2), lines(500); few != many {
 		t.Errorf("%d lines for 2 tenants, and %d for 500", few, many)
 	}
-	for _, tenants := range [][]string{{"other"}, strings.Split(strings.Repeat("t,", metrics.MaxTenants)+"t", ",")} {
+	for _, tenants := range [][]string{{"other"}, strings.Split(strings.Repeat("t,", 100)+"t", ",")} {
 		if _, err := metrics.New(nil, metrics.Options{Tenants: tenants}); err == nil {
 			t.Errorf("%v was taken", tenants)
 		}
