@@ -53,6 +53,7 @@ func (d *Dispatcher) Requeue(ctx context.Context, id ID) (Task, error) {
 
 // Retry runs an ended task again, with its id and period, today's settings and fresh
 // attempts. Its children that did not succeed are retried too, and the dependents that were skipped for it are revived.
+// A new payload for a task that has children is an ErrConflict.
 func (d *Dispatcher) Retry(ctx context.Context, id ID, options task.RetryOptions) (Task, error) {
 	t, err := d.Get(ctx, id)
 	if err != nil {

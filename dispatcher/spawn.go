@@ -28,8 +28,8 @@ type spawning struct {
 // handler returns nil, and are accepted as overflow. This task then waits, holding
 // no permit, and its handler is called again once they have all ended, with Children set.
 //
-// A child's id follows from its Step, or else from its job and payload, so
-// spawning the same child again makes no second one.
+// A child's id follows from its Step, or else from its job and payload, so a later attempt
+// that spawns it again makes no second one. Within an attempt each call makes a child.
 func (e *Execution) Spawn(job string, payload any, options ...SubmitOption) (ID, error) {
 	d := e.pool.d
 	var r task.Request
@@ -118,6 +118,9 @@ func (e *Execution) Predecessors(ctx context.Context) ([]Task, error) {
 	for i, answer := range m.Answers {
 		if found[i] = answer.Snapshot; answer.Err != nil {
 			return nil, Permanent(fmt.Errorf("read a predecessor: %w", answer.Err))
+		}
+		if answer.State != task.Succeeded && e.spec.Flags&core.FollowUp == 0 {
+			return nil, fmt.Errorf("read a predecessor: task %s was retried, and is now %s", answer.ID, answer.State)
 		}
 	}
 	return e.pool.d.withBodies(ctx, found)

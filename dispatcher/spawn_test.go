@@ -119,6 +119,24 @@ func TestAWorkflowGoesOnFromItsFailedStep(t *testing.T) {
 	}
 }
 
+func TestAPredecessorThatIsRetriedMeanwhileIsWaitedForAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := launch(t, dispatcher.Options{Settings: oneJob(func(ctx context.Context, run *rawRun) error {
+			time.Sleep(time.Minute)
+			before, err := run.Predecessors(ctx)
+			if len(before) == 0 {
+				return errors.Join(err, run.SetResult(42))
+			}
+			return run.SetResult(before[0].Result)
+		}, dispatcher.JobOptions{})})
+		first := p.submit(task.Request{})
+		second := p.submit(task.Request{After: []task.ID{first}})
+		pass(90 * time.Second)
+		must(p.Retry(t.Context(), first, task.RetryOptions{Force: true}))(t)
+		equal(t, "the result", string(p.wait(second, task.Succeeded).Result), "42")
+	})
+}
+
 func TestAWorkflowThatCannotRunIsRefused(t *testing.T) {
 	for want, steps := range map[string][]dispatcher.WorkflowStep{
 		"the steps form a cycle: a after b after a":  {{Name: "a", Job: "j", After: []string{"b"}}, {Name: "b", Job: "j", After: []string{"a"}}},

@@ -76,14 +76,16 @@ func (c *Core) submit(r *task.Request, trace string) (*Task, *task.Error) {
 	}
 	t := c.build(r, j, nil, trace)
 	overflow := cmp.Or(r.OnFull, j.OnFull) == task.Overflow || t.RunAt-c.now > farOff
-	if earlier := c.tasks.get(r.ID); earlier != nil {
+	if earlier := c.tasks.get(r.ID); earlier == nil {
+		err = c.admit(t, overflow)
+	} else {
 		// It was rejected before, and is being sent again.
 		if err = c.room(t, overflow); err == nil {
-			err = c.revive(earlier, r.Payload)
+			err = c.revive(earlier, revival{payload: r.Payload, runAt: t.RunAt, expiresAt: t.ExpiresAt})
 		}
-		return earlier, err
+		t = earlier
 	}
-	if err = c.admit(t, overflow); err == nil {
+	if err == nil {
 		owner.noteSubmission(j, c.now)
 	}
 	return t, err

@@ -129,6 +129,11 @@ func (m *Finish) apply(c *Core) bool {
 			c.again(t, message, c.backoff(t.job.Retry.Backoff, t.job.Retry.MaxBackoff, t.Attempt))
 		}
 	}
+	if class != 0 && len(m.Result) > 0 && t.State.Live() {
+		// A later attempt must not succeed with this one's result.
+		t.editTrail().ResultSize = 0
+		c.pending.detail(ResultKey(t.ID), nil)
+	}
 	return true
 }
 

@@ -10,6 +10,8 @@ import (
 type history struct {
 	// routine is the successes; trouble is the failed, cancelled and skipped.
 	routine, trouble, rejected shelf
+	// spared is the successes that would have been dropped, had their parents not ended badly. A retry goes on from them.
+	spared shelf
 }
 
 type shelf struct {
@@ -17,11 +19,16 @@ type shelf struct {
 	bytes int64
 }
 
+// len counts what History.Max bounds.
+func (h *history) len() int { return h.routine.len + h.spared.len + h.trouble.len }
+
 func (h *history) shelf(t *Task) *shelf {
-	switch t.State {
-	case task.Succeeded:
+	switch {
+	case t.marks&spared != 0:
+		return &h.spared
+	case t.State == task.Succeeded:
 		return &h.routine
-	case task.Rejected:
+	case t.State == task.Rejected:
 		return &h.rejected
 	default:
 		return &h.trouble
@@ -57,8 +64,8 @@ func (c *Core) shelve(t *Task, add func(*list, *Task)) {
 
 func (c *Core) unfile(t *Task) {
 	if t.marks&filed != 0 {
-		t.marks &^= filed
 		s := c.history.shelf(t)
+		t.marks &^= filed | spared
 		s.remove(t)
 		s.bytes -= t.StoredBytes()
 	}
@@ -76,7 +83,8 @@ func (c *Core) surplus() *Task {
 	}
 	return cmp.Or(
 		oldest(&h.rejected, h.rejected.len > limits.MaxRejected || h.rejected.bytes > limits.MaxBytes/4),
-		oldest(&h.routine, h.routine.len+h.trouble.len > limits.Max || h.routine.bytes+h.trouble.bytes > limits.MaxBytes),
+		oldest(&h.routine, h.len() > limits.Max || h.routine.bytes+h.spared.bytes+h.trouble.bytes > limits.MaxBytes),
+		oldest(&h.spared, h.spared.len+h.trouble.len > limits.Max || h.spared.bytes+h.trouble.bytes > limits.MaxBytes),
 		oldest(&h.trouble, h.trouble.len > limits.Max || h.trouble.bytes > limits.MaxBytes),
 	)
 }
@@ -86,7 +94,7 @@ func (c *Core) surplus() *Task {
 // Changes are taken, so one batch never both drops an id and uses it again.
 func (c *Core) trim() {
 	// A cascade under way may be about to revive or blame what looks like surplus.
-	if c.chores.len() > 0 && c.history.routine.len+c.history.trouble.len < 2*c.config.History.Max {
+	if c.chores.len() > 0 && c.history.len() < 2*c.config.History.Max {
 		return
 	}
 	for n := len(c.pending.tasks) + slice; n > 0; n-- {
@@ -94,8 +102,13 @@ func (c *Core) trim() {
 		if t == nil {
 			return
 		}
-		// A kept task stays outside the lists until its last live relative ends.
-		if c.unfile(t); !t.kept() {
+		spare := c.history.shelf(t) == &c.history.routine && t.parent() != nil && t.parent().State != task.Succeeded
+		switch c.unfile(t); {
+		case t.kept(): // it stays outside the lists until its last live relative ends
+		case spare:
+			t.marks |= spared
+			c.file(t)
+		default:
 			c.drop(t)
 		}
 	}

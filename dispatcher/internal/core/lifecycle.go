@@ -31,6 +31,7 @@ const (
 	specDirty                      // its Spec or payload must be written
 	counted                        // in its lane's depth
 	filed                          // in a history list
+	spared                         // in history's list of that name
 	awaitsWorker                   // pinned and ready, but set aside until its worker says Hello
 	gone                           // dropped from history
 )

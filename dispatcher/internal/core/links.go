@@ -25,6 +25,8 @@ type chore struct {
 	task *Task
 	// retry revives the task if it ended badly, and force however it ended. With neither it is reconsidered.
 	retry, force bool
+	// last follows the chores that retry the task's children.
+	last bool
 }
 
 func (t *Task) linked() *links {
@@ -32,6 +34,14 @@ func (t *Task) linked() *links {
 		t.links = new(links)
 	}
 	return t.links
+}
+
+// parent returns nil if it has none in memory.
+func (t *Task) parent() *Task {
+	if t.links == nil {
+		return nil
+	}
+	return t.links.parent
 }
 
 func include(set *map[*Task]struct{}, t *Task) {
@@ -151,7 +161,9 @@ func (t *Task) liveChildren() int {
 	return family.Total - family.Succeeded - family.Failed
 }
 
-func (t *Task) awaitsChildren() bool { return t.Reported > 0 && t.liveChildren() > 0 }
+func (t *Task) awaitsChildren() bool {
+	return t.Reported > 0 && (t.liveChildren() > 0 || t.Flags&RetriesChildren != 0)
+}
 
 // unmet returns a predecessor that ended badly, or else one that is still live.
 func (c *Core) unmet(t *Task) (found *Task) {
@@ -189,6 +201,11 @@ func (c *Core) stepChores() {
 	for n := 0; n < slice && c.chores.len() > 0; n++ {
 		switch next := c.chores.pop(); {
 		case next.task.marks&gone != 0:
+		case next.last:
+			if next.task.State.Live() {
+				c.editSpec(next.task).Flags &^= RetriesChildren | ForcesChildren
+				c.reconsider(next.task)
+			}
 		case !next.retry:
 			c.reconsider(next.task)
 		case next.task.State.Ended() && (next.force || next.task.State != task.Succeeded):
@@ -201,7 +218,7 @@ func (c *Core) stepChores() {
 // reconsider brings a task in line with its relatives. It may be called at any time.
 func (c *Core) reconsider(t *Task) {
 	switch {
-	case t.State.Live() && t.links != nil && t.links.parent != nil && t.links.parent.State == task.Cancelled:
+	case t.State.Live() && t.parent() != nil && t.parent().State == task.Cancelled:
 		c.cancel(t, fmt.Sprintf("its parent %s was cancelled", t.Parent))
 	case t.State == task.Blocked:
 		c.unblock(t)
@@ -214,7 +231,7 @@ func (c *Core) reconsider(t *Task) {
 			c.blame(t, p)
 		} else {
 			// If its key has been taken since, it stays skipped.
-			_ = c.revive(t, nil)
+			_ = c.revive(t, revival{})
 		}
 	}
 	if t.State.Ended() && !t.kept() {

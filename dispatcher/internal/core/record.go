@@ -31,9 +31,11 @@ type Flags uint8
 const (
 	OwnPriority Flags = 1 << iota // the request chose it, so a retry keeps it
 	OwnWeight
-	FollowUp    // made by its predecessor's end, which it neither waits for nor depends on
-	PayloadLost // with the store's data, after the task had ended
-	Pinned      // runs only on the worker that its Step names
+	FollowUp        // made by its predecessor's end, which it neither waits for nor depends on
+	PayloadLost     // with the store's data, after the task had ended
+	Pinned          // runs only on the worker that its Step names
+	RetriesChildren // a retry has yet to reach some of its children
+	ForcesChildren  // and is forced
 )
 
 // Occasion is the slot of a schedule that a task belongs to.

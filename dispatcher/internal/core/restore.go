@@ -110,6 +110,9 @@ func (r *Restorer) Core() *Core {
 		}
 	}
 	for _, t := range r.tasks {
+		if t.Flags&RetriesChildren != 0 && t.State.Live() {
+			c.resumeRetry(t)
+		}
 		if t.State == task.Blocked || t.links != nil && (t.State.Live() || !t.Cause.IsZero()) {
 			c.chores.push(chore{task: t})
 		}

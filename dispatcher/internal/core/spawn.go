@@ -1,6 +1,9 @@
 package core
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/weir/weir/dispatcher/task"
 )
 
@@ -26,6 +29,7 @@ func (m *Spawn) apply(c *Core) bool {
 		return true
 	}
 	var fresh []*Task
+	var waiters map[*Task]bool
 	siblings := map[task.ID]bool{}
 	tasks, bytes := map[*lane]int{}, map[*lane]int64{}
 	for i := range m.Requests {
@@ -37,6 +41,17 @@ func (m *Spawn) apply(c *Core) bool {
 		j, err := c.checkAgainstState(r, siblings)
 		if m.Err = err; err != nil {
 			return true
+		}
+		for _, id := range r.After {
+			if p := c.tasks.get(id); p != nil && p.parent() != parent {
+				if waiters == nil {
+					waiters = waitersOf(parent)
+				}
+				if waiters[p] {
+					m.Err = task.Errorf(task.ErrInvalid, "a child cannot come after task %s, which would wait for that child; a handler is called again once its children have ended", id)
+					return true
+				}
+			}
 		}
 		t := c.build(r, j, parent, parent.Trace)
 		if m.Pinned {
@@ -54,6 +69,21 @@ func (m *Spawn) apply(c *Core) bool {
 		c.place(t)
 	}
 	return true
+}
+
+// waitersOf returns t and the live tasks that cannot end before it does.
+func waitersOf(t *Task) map[*Task]bool {
+	found := map[*Task]bool{}
+	for next := []*Task{t}; len(next) > 0; next = next[1:] {
+		t := next[0]
+		if t == nil || found[t] || !t.State.Live() {
+			continue
+		}
+		if found[t] = true; t.links != nil {
+			next = slices.AppendSeq(append(next, t.links.parent), maps.Keys(t.links.dependents))
+		}
+	}
+	return found
 }
 
 // followUp makes the task that a job asks for when one of its own ends. It is overflow.
