@@ -196,3 +196,27 @@ func TestLaneGrowsToMaxCapacityAndShrinksBack(t *testing.T) {
 	r.advance(2 * time.Second)
 	equal(t, "capacity and peak", [...]int{r.lane().Capacity, r.lane().PeakInUse}, [...]int{4, 16})
 }
+
+func TestTenantThatComesBackIsNoSecondTenant(t *testing.T) {
+	r := newRig(t, oneLane(4, task.JobOptions{Downstream: "db", Retry: task.RetryPolicy{Attempts: 1}}))
+	for range 2 {
+		r.advance(time.Hour)
+		r.finish(r.submit(task.Request{Tenant: "a"}), task.ClassTimeout)
+		equal(t, "whom the throttle is on", r.throttles()[0].Tenant, "a")
+	}
+}
+
+func TestBreakerGoesWithTheLastJobThatLeansOnIt(t *testing.T) {
+	r := leaning(t, 4)
+	r.handler = func(core.Assignment) core.Finish { return refusal }
+	id := r.submit(task.Request{})
+	r.advance(time.Minute)
+	r.handler = takes(time.Second)
+	r.input.Jobs["job"] = task.JobOptions{Downstream: "other"}
+	r.reload()
+	r.advance(24 * time.Hour)
+	r.is(task.Succeeded, id)
+	for _, d := range r.stats().Downstreams {
+		equal(t, "throttles on "+d.Name, len(d.Throttles), 0)
+	}
+}

@@ -128,3 +128,94 @@ func TestChildCannotComeAfterWhatWaitsForIt(t *testing.T) {
 		equal(t, "the refusal of "+after.String(), m.Err != nil && m.Err.Code == task.ErrInvalid, refused)
 	}
 }
+
+// nested returns a tree that succeeded: the root's second child came after its first, and had a child of its own.
+func nested(t *testing.T) (r *rig, root, first, inner task.ID) {
+	r = newRig(t, oneLane(4, task.JobOptions{}))
+	root, first = r.submit(task.Request{}), r.newID()
+	second := r.spawn(root, task.Request{ID: first}, task.Request{After: []task.ID{first}})[1].ID
+	r.finish(root, 0)
+	r.finish(first, 0)
+	inner = r.spawn(second, task.Request{})[0].ID
+	for _, id := range []task.ID{second, inner, second, root} {
+		r.finish(id, 0)
+	}
+	return r, root, first, inner
+}
+
+func TestRetriedChildrenWaitForTheirParentsPredecessor(t *testing.T) {
+	for _, trouble := range []string{"none", "restart", "failure"} {
+		r, root, first, inner := nested(t)
+		equal(t, "the retry's error", r.act(task.Retry, root), nil)
+		switch trouble {
+		case "restart":
+			r.restart()
+		case "failure":
+			r.finish(first, task.ClassPermanent)
+			r.finish(root, task.ClassPermanent)
+			r.act(task.Retry, first)
+		}
+		r.is(task.Running, first)
+		equal(t, "the inner child's starts before the first has succeeded", r.get(inner).Starts, 1)
+		r.finish(first, 0)
+		r.is(task.Running, inner)
+		r.handler = takes(time.Second)
+		r.finish(inner, 0)
+		r.advance(time.Minute)
+		r.is(task.Succeeded, root)
+	}
+}
+
+func TestRetryReachesAChildThatIsStillStopping(t *testing.T) {
+	r := newRig(t, oneLane(4, task.JobOptions{}))
+	parent := r.submit(task.Request{})
+	child := r.spawn(parent, task.Request{})[0].ID
+	r.finish(parent, 0)
+	r.act(task.Cancel, parent)
+	equal(t, "the retry's error", r.act(task.Retry, parent), nil)
+	r.finish(child, task.ClassCancelled)
+	r.is(task.Running, child)
+	r.is(task.Blocked, parent)
+}
+
+func TestChildrenAreSparedNoLongerOnceTheirParentSucceeds(t *testing.T) {
+	input := oneLane(4, task.JobOptions{})
+	input.History.Max = 10
+	r := newRig(t, input)
+	r.handler = takes(time.Second)
+	parent := r.submit(task.Request{})
+	r.spawn(parent, make([]task.Request, 9)...)
+	r.handler = nil
+	for r.advance(time.Second); r.last() != parent; {
+		r.finish(r.running[0].ID, 0)
+	}
+	for len(r.running) > 1 {
+		r.finish(r.running[0].ID, 0)
+	}
+	r.finish(parent, task.ClassPermanent)
+	r.finish(r.submit(task.Request{}), 0)
+	equal(t, "the retry's error", r.retryWith(parent, ""), "")
+	r.finish(parent, 0)
+
+	var later []task.ID
+	for range 5 {
+		later = append(later, r.submit(task.Request{}))
+		r.finish(r.last(), 0)
+	}
+	r.is(task.Succeeded, later...)
+}
+
+func TestOtherSuccessesDoNotPushAFailedFollowUpsPredecessorOutOfHistory(t *testing.T) {
+	input := oneLane(4, task.JobOptions{})
+	input.Jobs["report"], input.History.Max = task.JobOptions{OnSuccess: "job"}, 5
+	r := newRig(t, input)
+	report := r.submit(task.Request{Job: "report"})
+	r.finish(report, 0)
+	followUp := r.last()
+	r.finish(followUp, task.ClassPermanent)
+	for range 10 {
+		r.finish(r.submit(task.Request{}), 0)
+	}
+	equal(t, "the retry's error", r.retryWith(followUp, ""), "")
+	r.is(task.Succeeded, report)
+}

@@ -370,3 +370,63 @@ func TestScheduleIsOverdueWhileItsSlotGoesUnnoticed(t *testing.T) {
 	r.settle()
 	equal(t, "after one", overdue(), false)
 }
+
+func TestRetriedWorkflowWaitsForTheRunUnderWay(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		r := newRig(t, oneLane(4, task.JobOptions{}))
+		r.schedule(schedule.Schedule{When: hourly})
+		begin := func() (run, step task.ID) {
+			r.advance(time.Hour)
+			run = r.last()
+			step = r.spawn(run, task.Request{})[0].ID
+			r.finish(run, 0)
+			return run, step
+		}
+		old, oldStep := begin()
+		r.finish(oldStep, task.ClassPermanent)
+		r.finish(old, task.ClassPermanent)
+		run, step := begin()
+		if r.act(task.Retry, old); restart {
+			r.restart()
+		}
+		equal(t, "steps running", r.lane().InUse, 1)
+		r.finish(step, 0)
+		r.finish(run, 0)
+		r.is(task.Running, oldStep)
+	}
+}
+
+func TestRetriedTaskTakesItsPeriodBack(t *testing.T) {
+	r := newRig(t, oneLane(4, task.JobOptions{}))
+	r.schedule(schedule.Schedule{When: hourly, Overlap: schedule.OverlapSkip})
+	r.advance(130 * time.Minute)
+	r.handler = takes(time.Second)
+	r.finish(r.last(), 0)
+	r.act(task.Retry, r.list(task.Filter{})[1].ID)
+	r.advance(time.Hour)
+	r.shows(hoursOf, "12-13 succeeded", "13-14 succeeded", "14-15 succeeded")
+}
+
+func TestReplaceSparesARetryWhosePeriodItWouldNotCover(t *testing.T) {
+	r := newRig(t, oneLane(4, task.JobOptions{}))
+	r.schedule(schedule.Schedule{When: hourly, Overlap: schedule.OverlapReplace})
+	r.advance(time.Hour)
+	failed := r.last()
+	r.finish(failed, task.ClassPermanent)
+	r.handler = takes(10 * time.Minute)
+	r.advance(115 * time.Minute)
+	r.act(task.Retry, failed)
+	r.advance(30 * time.Minute)
+	r.shows(hoursOf, "12-13 succeeded", "13-14 succeeded", "14-15 succeeded")
+}
+
+func TestTaskThatExpiresBesideALaterOnePassesItsPeriodOn(t *testing.T) {
+	r := scheduled(t, noon, schedule.Schedule{When: hourly, Overlap: schedule.OverlapAllow})
+	r.input.Jobs["job"] = task.JobOptions{ExpiresAfter: 90 * time.Minute}
+	r.reload()
+	r.pause(task.ScopeJob, "job", true)
+	r.advance(160 * time.Minute)
+	r.pause(task.ScopeJob, "job", false)
+	r.advance(30 * time.Minute)
+	r.shows(hoursOf, "12-13 skipped", "12-14 succeeded", "14-15 succeeded")
+}
