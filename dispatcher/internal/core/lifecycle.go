@@ -33,6 +33,7 @@ const (
 	filed                          // in a history list
 	spared                         // in history's list of that name
 	awaitsWorker                   // pinned and ready, but set aside until its worker says Hello
+	holdsRetry                     // its children are retried only once it may go on itself
 	gone                           // dropped from history
 )
 

@@ -230,8 +230,8 @@ func (c *Core) reconsider(t *Task) {
 		if p := c.unmet(t); p != nil && p.State.Ended() {
 			c.blame(t, p)
 		} else {
-			// If its key has been taken since, it stays skipped.
-			_ = c.revive(t, revival{})
+			// If its key has been taken since, it stays skipped. A retry that it was holding is still owed.
+			_ = c.revive(t, revival{flags: t.Flags & (RetriesChildren | ForcesChildren)})
 		}
 	}
 	if t.State.Ended() && !t.kept() {
@@ -245,6 +245,8 @@ func (c *Core) unblock(t *Task) {
 	case p != nil && p.State.Ended():
 		c.blame(t, p)
 		c.end(t, task.Skipped, t.Error)
+	case t.marks&holdsRetry != 0:
+		c.resumeRetry(t)
 	case p == nil && c.aheadInLine(t) == nil && !t.awaitsChildren():
 		if t.CreatedAt != c.now { // it has waited, and is due only now
 			t.RunAt = max(t.RunAt, c.now)

@@ -90,7 +90,7 @@ func (r *Restorer) Core() *Core {
 			ended = append(ended, t)
 		case t.State != task.Blocked:
 			c.resume(t)
-		case t.Reported > 0:
+		case t.Reported > 0 && t.Flags&RetriesChildren == 0:
 			parents = append(parents, t)
 		default:
 			behind = append(behind, t)

@@ -16,13 +16,20 @@ func (c *Core) retry(t *Task, payload []byte, force bool) *task.Error {
 		return err
 	}
 	r := revival{payload: payload}
-	if children := t.children(); len(children) > 0 {
+	if t.links != nil && len(t.links.children) > 0 {
 		if r.flags = RetriesChildren; force {
 			r.flags |= ForcesChildren
 		}
-		c.retryChildren(t, children, force)
 	}
 	return c.revive(t, r)
+}
+
+// holdRetry reports whether t's children must wait, as t does, for its predecessors or its schedule's last run.
+func (c *Core) holdRetry(t *Task) bool {
+	if t.marks &^= holdsRetry; c.unmet(t) != nil || c.aheadInLine(t) != nil {
+		t.marks |= holdsRetry
+	}
+	return t.marks&holdsRetry != 0
 }
 
 // retryChildren goes a slice at a time. The parent's flags stay until the last, so that a new leader carries on.
@@ -33,8 +40,11 @@ func (c *Core) retryChildren(t *Task, children []*Task, force bool) {
 	c.chores.push(chore{task: t, last: true})
 }
 
-// resumeRetry takes up a retry that an earlier leader began. A child that has ended since then has had its turn.
+// resumeRetry takes up a retry that was held, or that an earlier leader began. A child that has ended since then has had its turn.
 func (c *Core) resumeRetry(t *Task) {
+	if t.State == task.Blocked && c.holdRetry(t) {
+		return
+	}
 	left := slices.DeleteFunc(t.children(), func(child *Task) bool { return child.State.Live() || child.FinishedAt > t.RunAt })
 	c.retryChildren(t, left, t.Flags&ForcesChildren != 0)
 }
@@ -122,9 +132,13 @@ func (c *Core) revive(t *Task, r revival) *task.Error {
 	}
 	t.Trail, t.Attempt, t.StartedAt, t.FinishedAt = trail, 0, 0, 0
 
-	if trail.Reported > 0 {
+	t.marks &^= holdsRetry
+	if trail.Reported > 0 || r.flags&RetriesChildren != 0 {
 		// It looks at its children only after they have had their turn to be retried.
 		c.move(t, task.Blocked)
+		if r.flags&RetriesChildren != 0 && !c.holdRetry(t) {
+			c.retryChildren(t, t.children(), r.flags&ForcesChildren != 0)
+		}
 		c.chores.push(chore{task: t})
 	} else {
 		c.place(t)
