@@ -208,6 +208,10 @@ func (c *Core) stepChores() {
 			}
 		case !next.retry:
 			c.reconsider(next.task)
+		case next.task.Stop == StopCancel:
+			// Its handler has yet to return, and it would end as cancelled after the retry had passed.
+			next.task.Stop = StopRequeue
+			c.touch(next.task)
 		case next.task.State.Ended() && (next.force || next.task.State != task.Succeeded):
 			// One that cannot run again stays as it ended, and its parent is told so.
 			_ = c.retry(next.task, nil, next.force)

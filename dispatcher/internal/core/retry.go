@@ -45,7 +45,9 @@ func (c *Core) resumeRetry(t *Task) {
 	if t.State == task.Blocked && c.holdRetry(t) {
 		return
 	}
-	left := slices.DeleteFunc(t.children(), func(child *Task) bool { return child.State.Live() || child.FinishedAt > t.RunAt })
+	left := slices.DeleteFunc(t.children(), func(child *Task) bool {
+		return child.State.Live() && child.Stop != StopCancel || child.FinishedAt > t.RunAt
+	})
 	c.retryChildren(t, left, t.Flags&ForcesChildren != 0)
 }
 
