@@ -134,7 +134,7 @@ func (d *Dispatcher) applyTo(ctx context.Context, bulk *task.Bulk, picks []core.
 	m := &core.Act{Action: bulk.Action, Force: bulk.Force, Metered: bulk.Metered, By: actor(ctx), Targets: make([]core.Target, len(picks))}
 	ids := make([]ID, len(picks))
 	for i, pick := range picks {
-		ids[i], m.Targets[i].ID = pick.ID, pick.ID
+		ids[i], m.Targets[i] = pick.ID, core.Target{ID: pick.ID, FinishedAt: pick.FinishedAt}
 		if len(bulk.Payload) > 0 {
 			m.Targets[i].Payload = bulk.Payload
 		}

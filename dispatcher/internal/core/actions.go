@@ -11,6 +11,8 @@ type Target struct {
 	ID task.ID
 	// Payload is the one to retry with: the task's own, read from the store, or a new one.
 	Payload []byte
+	// FinishedAt, if set, is the ending that a retry is meant for.
+	FinishedAt int64
 }
 
 // Act applies an action to some tasks.
@@ -45,7 +47,10 @@ func (m *Act) apply(c *Core) bool {
 			answer.Err = c.notFound(target.ID)
 			continue
 		}
-		answer.Err = m.applyTo(c, t, target.Payload)
+		// A relative's retry may have run it again since it was picked.
+		if m.Action != task.Retry || target.FinishedAt == 0 || target.FinishedAt == t.FinishedAt {
+			answer.Err = m.applyTo(c, t, target.Payload)
+		}
 		answer.Snapshot = c.snapshot(t)
 	}
 	return true

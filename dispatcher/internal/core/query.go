@@ -170,6 +170,7 @@ type Select struct {
 type Pick struct {
 	ID          task.ID
 	PayloadSize int32
+	FinishedAt  int64
 }
 
 const sampleSize = 10
@@ -181,7 +182,7 @@ func (m *Select) apply(c *Core) bool {
 	return m.scan.step(c, func(t *Task) bool {
 		if Allows(m.Action, t.State, m.Force) {
 			if m.Matched++; !m.DryRun {
-				m.Picks = append(m.Picks, Pick{t.ID, t.PayloadSize})
+				m.Picks = append(m.Picks, Pick{t.ID, t.PayloadSize, t.FinishedAt})
 			}
 			if len(m.Sample) < sampleSize {
 				m.Sample = append(m.Sample, header(c.explained(t)))
