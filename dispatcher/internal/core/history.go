@@ -10,7 +10,7 @@ import (
 type history struct {
 	// routine is the successes; trouble is the failed, cancelled and skipped.
 	routine, trouble, rejected shelf
-	// spared is the successes that would have been dropped, had their parents not ended badly. A retry goes on from them.
+	// spared is the successes that would have been dropped, had a parent or a dependent not ended badly. A retry goes on from them.
 	spared shelf
 }
 
@@ -51,7 +51,13 @@ func (t *Record) StoredBytes() int64 {
 func (c *Core) file(t *Task) { c.shelve(t, (*list).push) }
 
 // refile lists a task that was due to be dropped while it was kept, and so is older than the rest.
-func (c *Core) refile(t *Task) { c.shelve(t, (*list).pushFront) }
+// One that was spared is judged afresh.
+func (c *Core) refile(t *Task) {
+	if t.marks&spared != 0 {
+		c.unfile(t)
+	}
+	c.shelve(t, (*list).pushFront)
+}
 
 func (c *Core) shelve(t *Task, add func(*list, *Task)) {
 	if t.marks&filed == 0 {
@@ -102,7 +108,7 @@ func (c *Core) trim() {
 		if t == nil {
 			return
 		}
-		spare := c.history.shelf(t) == &c.history.routine && t.parent() != nil && t.parent().State != task.Succeeded
+		spare := c.history.shelf(t) == &c.history.routine && t.servesRetry()
 		switch c.unfile(t); {
 		case t.kept(): // it stays outside the lists until its last live relative ends
 		case spare:

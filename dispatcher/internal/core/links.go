@@ -139,6 +139,19 @@ func (t *Task) kept() bool {
 	return t.links != nil && (t.links.needed > 0 || t.links.parent != nil && t.links.parent.State.Live())
 }
 
+// servesRetry reports whether t's parent or one of its dependents has not succeeded.
+func (t *Task) servesRetry() bool {
+	if t.links == nil {
+		return false
+	}
+	for dependent := range t.links.dependents {
+		if dependent.State != task.Succeeded {
+			return true
+		}
+	}
+	return t.links.parent != nil && t.links.parent.State != task.Succeeded
+}
+
 // related reports whether a relative's retry may revive t, which then needs its payload at hand.
 func (t *Task) related() bool {
 	return t.links != nil && (t.links.parent != nil || len(t.links.children) > 0 || len(t.After) > 0)
