@@ -35,5 +35,6 @@ func (c *Core) Configure(now int64, config *Config) {
 	for t := range c.held {
 		c.wakeTenant(t)
 	}
+	c.liftUnused()
 	c.adopt(config.Plan)
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -117,6 +118,34 @@ func (c *Core) throttle(d *downstream, l *lane, owner *tenant) *throttle {
 	return th
 }
 
+// leansOn reports whether some job sends a lane's new tasks to d. If none does, no probe would ever close a breaker there.
+func (c *Core) leansOn(d *downstream, l *lane) bool {
+	for _, j := range c.jobs {
+		if j.downstream == d && j.lane == l {
+			return true
+		}
+	}
+	return false
+}
+
+// liftUnused removes the throttles that the settings have left with no job.
+func (c *Core) liftUnused() {
+	for _, d := range c.downstreams {
+		if len(d.throttles)+len(d.slowed) == 0 {
+			continue
+		}
+		unused := slices.DeleteFunc(slices.Clone(c.lanes), func(l *lane) bool { return c.leansOn(d, l) })
+		if len(unused) == 0 {
+			continue
+		}
+		for _, th := range slices.AppendSeq(slices.Clone(d.throttles), maps.Keys(d.slowed)) {
+			if slices.Contains(unused, th.lane) {
+				c.lift(th)
+			}
+		}
+	}
+}
+
 // lift removes a throttle.
 func (c *Core) lift(th *throttle) {
 	same := func(other *throttle) bool { return other == th }
@@ -165,7 +194,7 @@ func (c *Core) complain(t *Task, cause string, wait time.Duration) {
 	}
 	probing := shared != nil && shared.limit == 0
 	known := own != nil && own.limit == 0 // its failed probes are no news of the others
-	second := !known && d.suspect != nil && d.suspect != owner
+	second := !known && d.suspect != nil && d.suspect.name != owner.name
 	if owner.name == "" || probing || second {
 		if second && !probing {
 			// The first to complain was not at fault after all.

@@ -125,6 +125,7 @@ func (r *Restorer) Core() *Core {
 	for _, record := range r.controls {
 		c.restoreControl(record)
 	}
+	c.liftUnused()
 	for _, l := range c.lanes {
 		c.resizeLane(l)
 	}
