@@ -33,7 +33,9 @@ type cursor struct {
 	group *group
 	// line and backfills are the live tasks that must run in turn.
 	line, backfills []*Task
-	delay           *timer
+	// beside is those that wait for none.
+	beside []*Task
+	delay  *timer
 	// emptiedAt is when its line last emptied, which after a restart may be before it has a group.
 	emptiedAt     int64
 	index         int // in schedules.all
@@ -100,7 +102,7 @@ func (s *schedules) cursor(name CursorName) *cursor {
 }
 
 func (s *schedules) discardIfUnused(k *cursor) {
-	if k.stored || k.dirty || len(k.line)+len(k.backfills) > 0 {
+	if k.stored || k.dirty || len(k.line)+len(k.backfills)+len(k.beside) > 0 {
 		return
 	}
 	last := len(s.all) - 1
@@ -212,12 +214,27 @@ func (c *Core) lineOf(t *Task) (*cursor, *[]*Task) {
 }
 
 func (c *Core) joinLine(t *Task) {
+	if t.Origin == Concurrent {
+		k := c.schedules.cursor(CursorName{t.Schedule, t.Tenant})
+		k.beside = append(k.beside, t)
+	}
 	if _, line := c.lineOf(t); line != nil {
 		*line = append(*line, t)
 	}
 }
 
 func (c *Core) leaveLine(t *Task) {
+	if t.Origin == Concurrent {
+		k := c.schedules.cursor(CursorName{t.Schedule, t.Tenant})
+		if last := len(k.beside) - 1; k.beside[last] == t {
+			k.beside = slices.Delete(k.beside, last, last+1)
+		} else if i := slices.Index(k.beside, t); i > 0 {
+			k.beside = slices.Delete(k.beside, i, i+1)
+		} else {
+			k.beside[0], k.beside = nil, k.beside[1:]
+		}
+		c.schedules.discardIfUnused(k)
+	}
 	k, line := c.lineOf(t)
 	if line == nil {
 		return
@@ -256,28 +273,41 @@ func (c *Core) aheadInLine(t *Task) *Task {
 }
 
 // yieldPeriod hands the period of a task that will not run to the next one, so that periods still tile.
-func (c *Core) yieldPeriod(t *Task) {
+// It reports whether one took it.
+func (c *Core) yieldPeriod(t *Task) bool {
 	if t.Origin != Serial && t.Origin != Concurrent {
-		return
+		return false
 	}
 	k := c.schedules.byName[CursorName{t.Schedule, t.Tenant}]
 	if k == nil {
-		return
+		return false
 	}
 	if k.PeriodEnd == t.PeriodEnd {
 		k.PeriodEnd = t.PeriodStart
 		c.saveCursor(k)
-		return
+		return true
 	}
 	// The cursor may have no group yet: what expired during downtime goes before the plan is adopted.
 	if groups := c.schedules.named(t.Schedule); len(groups) == 0 || groups[0].Schedule.Period != schedule.SinceLast {
-		return
+		return false
 	}
-	for _, next := range k.line {
+	for _, next := range slices.Concat(k.line, k.beside) {
 		if next != t && next.PeriodStart == t.PeriodEnd && next.Starts == 0 && next.State != task.Running {
 			c.editOccasion(next).PeriodStart = t.PeriodStart
-			return
+			return true
 		}
+	}
+	return false
+}
+
+// reclaimPeriod undoes yieldPeriod for a skipped task that is retried, unless a later one has been given its period.
+func (c *Core) reclaimPeriod(t *Task) {
+	if t.Origin != Serial && t.Origin != Concurrent {
+		return
+	}
+	if k := c.schedules.byName[CursorName{t.Schedule, t.Tenant}]; k != nil && k.PeriodEnd == t.PeriodStart {
+		k.PeriodEnd = t.PeriodEnd
+		c.saveCursor(k)
 	}
 }
 

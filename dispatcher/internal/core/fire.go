@@ -209,7 +209,10 @@ func (c *Core) replaceLine(k *cursor) {
 		if t.Stop >= StopReplace {
 			continue
 		}
-		c.yieldPeriod(t)
+		if !c.yieldPeriod(t) && k.group.Schedule.Period == schedule.SinceLast && k.PeriodEnd != 0 {
+			// It is the retry of an older period, which the new run does not cover.
+			continue
+		}
 		for _, child := range t.children() {
 			if child.State.Live() {
 				c.cancel(child, why)

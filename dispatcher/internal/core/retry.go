@@ -99,6 +99,9 @@ func (c *Core) revive(t *Task, r revival) *task.Error {
 	if t.State == task.Rejected {
 		c.keys.claim(c, t)
 	}
+	if t.State == task.Skipped {
+		c.reclaimPeriod(t)
+	}
 	// The history lists and the lane's counts hold it by its old size and lane.
 	c.unfile(t)
 	c.count(t, -1)
