@@ -212,8 +212,11 @@ func (c *Core) expiryTimer(t *Task) *timer {
 	expiry := &t.linked().expiry
 	if expiry.fire == nil {
 		expiry.fire = func() {
-			c.yieldPeriod(t)
-			c.end(t, task.Skipped, "expired at "+c.clock(t.ExpiresAt)+" while it was still waiting")
+			why := "expired at " + c.clock(t.ExpiresAt) + " while it was still waiting"
+			if !c.yieldPeriod(t) && (t.Origin == Serial || t.Origin == Concurrent) {
+				why += "; no later run covers its period, so retry it if that is needed"
+			}
+			c.end(t, task.Skipped, why)
 		}
 	}
 	return expiry
