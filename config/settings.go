@@ -77,7 +77,7 @@ func (c *Config) ConfigureSources(set *source.Set, capacities map[string]int) er
 	for name, s := range c.Sources {
 		sources[name] = source.Options{URL: s.URL, Dir: filepath.Dir(c.Path), PoolSize: c.poolSize(name, ofTenants[name], capacities)}
 	}
-	return set.Configure(sources, places)
+	return set.Configure(sources, places, filepath.Dir(c.Path))
 }
 
 func (f *File) poolSize(source string, ofTenants bool, capacities map[string]int) (size int) {

@@ -102,3 +102,14 @@ jobs: {j: {notify: {channel: customers}}}
 		t.Error("an unknown channel passed")
 	}
 }
+
+func TestTenantsSQLiteFileIsBesideTheConfigThatHasNoSources(t *testing.T) {
+	t.Parallel()
+	c := load(t, newFile(t, `
+tenants: {a: {source: "sqlite:a.db"}}
+jobs: {t: {type: report, query: select 1}}
+`))
+	must(t, os.WriteFile(filepath.Join(filepath.Dir(c.Path), "a.db"), nil, 0o600))
+	_, err := service.RunJob(t.Context(), c, quiet(t), service.Trial{Job: "t", Tenant: "a", Out: t.TempDir()})
+	must(t, err)
+}

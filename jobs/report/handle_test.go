@@ -46,7 +46,7 @@ func TestWorkflowReportReadsItsTenantsSchemaAndTheStepBefore(t *testing.T) {
 // Each has one attempt. It calls midway once a tenth have ended.
 func flood(t *testing.T, server *testserver.Postgres, capacity, n int, query string, midway func()) {
 	f := newFixture(t, Options{Query: query})
-	must(t, f.Set.Configure(map[string]source.Options{"main": {URL: task.Secret(server.URL()), PoolSize: capacity}}, nil))
+	must(t, f.Set.Configure(map[string]source.Options{"main": {URL: task.Secret(server.URL()), PoolSize: capacity}}, nil, ""))
 	d := dispatchertest.Start(t, dispatcher.Options{
 		Lanes:    map[string]dispatcher.LaneOptions{task.DefaultLane: {Capacity: capacity}},
 		Jobs:     map[string]dispatcher.JobOptions{"report": {Downstream: "main", Retry: dispatcher.RetryPolicy{Attempts: 1, Backoff: 100 * time.Millisecond}}},

@@ -50,7 +50,7 @@ func newFixture(tb testing.TB, o Options) *fixture {
 	tb.Helper()
 	sources := source.NewSet()
 	tb.Cleanup(sources.Close)
-	must(tb, sources.Configure(map[string]source.Options{"main": {URL: task.Secret(pg.URL())}}, nil))
+	must(tb, sources.Configure(map[string]source.Options{"main": {URL: task.Secret(pg.URL())}}, nil, ""))
 	dir := tb.TempDir()
 	store, err := files.New(files.Options{Dir: dir})
 	must(tb, err)

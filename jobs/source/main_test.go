@@ -57,7 +57,7 @@ func newSet(t *testing.T, url string, poolSize int, tenants ...Tenant) *Set {
 	t.Helper()
 	s := NewSet()
 	t.Cleanup(s.Close)
-	must(t, s.Configure(map[string]Options{"main": {URL: task.Secret(url), PoolSize: poolSize}}, tenants))
+	must(t, s.Configure(map[string]Options{"main": {URL: task.Secret(url), PoolSize: poolSize}}, tenants, ""))
 	return s
 }
 

@@ -151,7 +151,7 @@ func TestPoolFollowsReloadWithoutDisturbingTasks(t *testing.T) {
 	holding(t, set, 6, func() {})
 	awaitBackends(t, "", 4)
 	holding(t, set, 3, func() {
-		must(t, set.Configure(map[string]Options{"main": {URL: task.Secret(appURL()), PoolSize: 1}}, nil))
+		must(t, set.Configure(map[string]Options{"main": {URL: task.Secret(appURL()), PoolSize: 1}}, nil, ""))
 	})
 	holding(t, set, 1, func() {})
 	awaitBackends(t, "", 1)

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -56,8 +55,10 @@ func NewSet() *Set {
 // Configure replaces the sources and tenants, or changes nothing. It connects
 // to no database, and tasks that are running are not disturbed. A tenant whose
 // own source is wrong is no error here: its tasks fail, and Script.CheckTenant says why.
-func (s *Set) Configure(sources map[string]Options, tenants []Tenant) error {
+// dir is the [Options.Dir] of a source that a tenant gives by URL.
+func (s *Set) Configure(sources map[string]Options, tenants []Tenant, dir string) error {
 	l := &layout{
+		byURL:     Options{Dir: dir},
 		databases: map[string]database{},
 		tenants:   map[string]Tenant{},
 		params:    map[string]bool{},
@@ -70,7 +71,7 @@ func (s *Set) Configure(sources map[string]Options, tenants []Tenant) error {
 			return fmt.Errorf("source %q: url: %w", name, err)
 		}
 		l.databases[name] = db
-		l.byURL = Options{Dir: cmp.Or(l.byURL.Dir, o.Dir), PoolSize: max(l.byURL.PoolSize, o.PoolSize)}
+		l.byURL.PoolSize = max(l.byURL.PoolSize, o.PoolSize)
 	}
 	for _, t := range tenants {
 		l.tenants[t.Name] = t

@@ -23,7 +23,7 @@ func TestStatementsCommitTogetherOrNotAtAll(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			sources := source.NewSet()
 			defer sources.Close()
-			if err := sources.Configure(map[string]source.Options{"main": {URL: task.Secret(url)}}, nil); err != nil {
+			if err := sources.Configure(map[string]source.Options{"main": {URL: task.Secret(url)}}, nil, ""); err != nil {
 				t.Fatal(err)
 			}
 			exec := func(statements ...string) (string, error) {
