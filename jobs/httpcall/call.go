@@ -2,6 +2,7 @@ package httpcall
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -59,7 +60,7 @@ func (c *call) do(ctx context.Context, in attempt.Input) (Result, error) {
 	// The work is done, so a reply that cannot be kept is no reason to do it again.
 	result := Result{Status: response.StatusCode, BodyOmitted: err != nil || len(reply) > maxReply}
 	if !result.BodyOmitted && len(reply) > 0 {
-		text := strings.ToValidUTF8(c.credentials(in).Hider().Replace(string(reply)), "\uFFFD")
+		text := strings.ToValidUTF8(c.credentials(in, request).Hider().Replace(string(reply)), "\uFFFD")
 		if result.Body = json.RawMessage(text); !json.Valid(result.Body) {
 			result.Body, _ = json.Marshal(text) // a string always encodes
 		}
@@ -108,9 +109,13 @@ func (c *call) request(ctx context.Context, in attempt.Input, data data) (*http.
 	return request, nil
 }
 
-// credentials are those of the job's settings, and of the params that it uses.
-func (c *call) credentials(in attempt.Input) redact.Secrets {
-	secrets := slices.Clone(c.secrets)
+// credentials are those of the job's settings, of the params that it uses, and the login as it is sent.
+func (c *call) credentials(in attempt.Input, request *http.Request) redact.Secrets {
+	secrets := slices.Concat(c.secrets, redact.In("Authorization", request.Header.Get("Authorization")))
+	if user := request.URL.User; user != nil {
+		password, _ := user.Password()
+		secrets = append(secrets, task.Secret(base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))))
+	}
 	for _, name := range c.names {
 		secrets = append(secrets, redact.In(name, in.Params[name])...)
 	}
@@ -129,7 +134,7 @@ func (c *call) quote(in attempt.Input, request *http.Request, text string) strin
 	for name := range c.headers {
 		pieces = append(pieces, strings.Fields(request.Header.Get(name))...)
 	}
-	secrets := c.credentials(in)
+	secrets := c.credentials(in, request)
 	for _, piece := range pieces {
 		secrets = append(secrets, task.Secret(piece))
 	}

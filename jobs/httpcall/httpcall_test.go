@@ -210,6 +210,27 @@ func TestEchoedSecretsAreHidden(t *testing.T) {
 	}
 }
 
+func TestEchoedLoginIsHidden(t *testing.T) {
+	for _, status := range []int{http.StatusOK, http.StatusForbidden} {
+		plain := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			w.WriteHeader(status)
+			_, login, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+			fmt.Fprint(w, "saw ", login, " ", strings.NewReplacer("/", `\/`, "=", `\u003d`).Replace(login))
+		})
+		withLogin := strings.Replace(plain.Reveal(), "://", "://bob:p%3F%3F%3F%3Fword@", 1)
+		for _, o := range []httpcall.Options{
+			{URL: task.Secret(withLogin)},
+			{URL: "{hook}", PublicOnly: new(false)},
+			{URL: plain, Headers: headers{"Authorization": "Basic {login}"}},
+		} {
+			got := call(t, o, `{}`, params{"hook": withLogin, "login": "Ym9iOnA/Pz8/d29yZA=="})
+			if shown := fmt.Sprint(got.Err, string(got.Result)); strings.Contains(shown, "Ym9i") || !strings.Contains(shown, "saw ") {
+				t.Errorf("status %d from %s shows %s", status, o.URL.Reveal(), shown)
+			}
+		}
+	}
+}
+
 func TestRedirectsStayOnTheServerAndKeepTheMethod(t *testing.T) {
 	other := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("another server was called") })
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {

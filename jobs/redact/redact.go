@@ -102,6 +102,9 @@ func (s Secrets) Hider() *strings.Replacer {
 		quoted, _ := json.Marshal(text) // a string always encodes
 		unescaped, _ := url.QueryUnescape(text)
 		forms = append(forms, string(quoted[1:len(quoted)-1]), url.QueryEscape(text), unescaped)
+		// Some JSON encoders also escape the slashes and the padding of base64.
+		unpadded := strings.TrimRight(text, "=")
+		forms = append(forms, unpadded, strings.ReplaceAll(unpadded, "/", `\/`))
 		for line := range strings.Lines(text) {
 			forms = append(forms, strings.TrimSpace(line))
 		}

@@ -209,6 +209,19 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 	}
 }
 
+func TestEchoedLoginIsHidden(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		login := r.Header.Get("Authorization")
+		http.Error(w, login+" "+strings.NewReplacer("/", `\/`, "=", `\u003d`).Replace(login), http.StatusUnauthorized)
+	}))
+	defer server.Close()
+	url := strings.Replace(server.URL, "://", "://bob:p%3F%3F%3F%3Fword@", 1)
+	err := open(t, notify.Options{Type: notify.Webhook, URL: task.Secret(url)}).Send(t.Context(), hello)
+	if text := fmt.Sprint(err); strings.Contains(text, "Ym9i") || !strings.Contains(text, "Basic [hidden]") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestFilesArriveWhole(t *testing.T) {
 	for _, fake := range []*notifytest.Chat{notifytest.NewSlackBot(), notifytest.NewChat(notify.Webhook)} {
 		content := bytes.Repeat([]byte("a,\x00\xff\r\n"), 50_000)

@@ -76,7 +76,7 @@ func TestHalfAnAttachmentIsNeverDelivered(t *testing.T) {
 }
 
 // mailTo opens a channel to a server that has one conversation, and returns how that ended.
-func mailTo(t *testing.T, converse func(*textproto.Conn) error) (notify.Sender, <-chan error) {
+func mailTo(t *testing.T, converse func(*textproto.Conn) error, adjust ...func(*notify.Options)) (notify.Sender, <-chan error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -92,7 +92,28 @@ func mailTo(t *testing.T, converse func(*textproto.Conn) error) (notify.Sender, 
 		ended <- err
 	}()
 	port := listener.Addr().(*net.TCPAddr).Port
-	return open(t, notify.Options{Type: notify.Mail, Host: "127.0.0.1", Port: port, TLS: notify.NoTLS, From: one[0], To: one}), ended
+	o := notify.Options{Type: notify.Mail, Host: "127.0.0.1", Port: port, TLS: notify.NoTLS, From: one[0], To: one}
+	for _, change := range adjust {
+		change(&o)
+	}
+	return open(t, o), ended
+}
+
+func TestMailHidesAnEchoedLogin(t *testing.T) {
+	c, _ := mailTo(t, func(conn *textproto.Conn) error {
+		command, err := "", conn.PrintfLine("220 ready")
+		for err == nil {
+			if command, err = conn.ReadLine(); strings.HasPrefix(command, "EHLO") {
+				err = conn.PrintfLine("250-hello\r\n250 AUTH PLAIN")
+			} else if err == nil {
+				err = conn.PrintfLine("535 refused %s", command)
+			}
+		}
+		return err
+	}, func(o *notify.Options) { o.Username, o.Password = "bob", "hunter2" })
+	if err := c.Send(t.Context(), hello); err == nil || !strings.Contains(err.Error(), "AUTH PLAIN [hidden]") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestMailHangsUpOnASilentServerWhenCancelled(t *testing.T) {

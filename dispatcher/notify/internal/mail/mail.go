@@ -196,8 +196,9 @@ func (s *sender) class(err error) error {
 		return nil
 	}
 	reason := err.Error()
-	if password := s.options.Password; password != "" {
-		reason = strings.ReplaceAll(reason, password.Reveal(), password.String())
+	if password := s.options.Password.Reveal(); password != "" {
+		// The last two are what AUTH LOGIN and AUTH PLAIN send.
+		reason = wire.Hider(password, wire.Base64(password), wire.Base64("\x00"+s.options.Username+"\x00"+password)).Replace(reason)
 	}
 	reply, ok := errors.AsType[*textproto.Error](err)
 	return &notify.Error{Reason: wire.Line(reason, maxSubject), Retry: !ok || reply.Code < 500}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"io"
 	"maps"
@@ -50,18 +51,21 @@ func NewEndpoint(key, address string, o notify.Options) (*Endpoint, error) {
 	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, &notify.OptionError{Key: key, Problem: "must be an address that starts with https:// or http://"}
 	}
-	e := &Endpoint{URL: u, hider: hider(append(tokens(u), o.Secret.Reveal(), o.Token.Reveal()))}
+	e := &Endpoint{URL: u, hider: Hider(append(tokens(u), o.Secret.Reveal(), o.Token.Reveal())...)}
 	e.Client = &http.Client{Transport: strict{e, cmp.Or(o.Transport, http.DefaultTransport)}}
 	return e, nil
 }
 
-// tokens lists each piece of u that could be a secret, as typed and as decoded.
+// tokens lists each piece of u that could be a secret, as typed, as decoded and as sent.
 func tokens(u *url.URL) []string {
 	password, _ := u.User.Password()
 	pieces := strings.FieldsFunc(u.EscapedPath()+"/"+u.Path+"/"+u.RawQuery, func(r rune) bool {
 		return strings.ContainsRune("/&=", r)
 	})
 	pieces = append(pieces, u.String(), u.User.Username(), password)
+	if u.User != nil {
+		pieces = append(pieces, Base64(u.User.Username()+":"+password))
+	}
 	for _, values := range u.Query() {
 		pieces = append(pieces, values...)
 	}
@@ -71,13 +75,17 @@ func tokens(u *url.URL) []string {
 	return slices.DeleteFunc(pieces, func(piece string) bool { return len(piece) < minToken })
 }
 
-func hider(secrets []string) *strings.Replacer {
+// Base64 spells a login as it is sent, less the padding, which an echo may escape.
+func Base64(login string) string { return base64.RawStdEncoding.EncodeToString([]byte(login)) }
+
+// Hider returns a replacer that masks the secrets, also where JSON escapes their slashes.
+func Hider(secrets ...string) *strings.Replacer {
 	// Longest first, so that one secret inside another leaves no remainder.
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
 	for _, secret := range secrets {
 		if secret != "" {
-			pairs = append(pairs, secret, "[hidden]")
+			pairs = append(pairs, secret, "[hidden]", strings.ReplaceAll(secret, "/", `\/`), "[hidden]")
 		}
 	}
 	return strings.NewReplacer(pairs...)
