@@ -65,7 +65,8 @@ func (o Options) open(p *pool) (database, error) {
 			path = filepath.Join(o.Dir, path)
 		}
 		path, err = filepath.Abs(path)
-		return sqliteFile(path), err
+		target, _ := filepath.EvalSymlinks(path) // the file may be yet to come
+		return &sqliteFile{path: path, target: cmp.Or(target, path)}, err
 	}
 	return nil, errors.New("must start with postgres:// or sqlite:") //nolint:revive,staticcheck // the colon is the scheme's
 }

@@ -34,6 +34,7 @@ type postgres struct {
 	url      string
 	server   string
 	config   *pgconn.Config
+	at       place
 }
 
 func newPostgres(url string, poolSize int, p *pool) (*postgres, error) {
@@ -53,13 +54,10 @@ func newPostgres(url string, poolSize int, p *pool) (*postgres, error) {
 		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: cancelPatience}
 	}
 	config.MaxProtocolMessageBodyLen = maxRowBytes
-	return &postgres{pool: p, poolSize: poolSize, url: url, server: pglogin.Server(config), config: config}, nil
+	return &postgres{pool: p, poolSize: poolSize, url: url, server: pglogin.Server(config), config: config, at: placeOf(config)}, nil
 }
 
-// identity includes the login and options, since either may choose the schema or the rows.
-func (db *postgres) identity() string {
-	return fmt.Sprint(db.config.User, "@", db.server, "/", db.config.Database, db.config.RuntimeParams)
-}
+func (db *postgres) home() place { return db.at }
 
 // connect returns a connection on which first has succeeded. The caller passes it to done.
 func (db *postgres) connect(ctx context.Context, first func(*pgconn.PgConn) error) (*pgconn.PgConn, error) {

@@ -117,7 +117,7 @@ func (s Script) resolve(l *layout, in Input) (database, session, error) {
 	if err != nil {
 		return nil, session{}, fmt.Errorf("source: %w", err)
 	}
-	if _, isSQLite := db.(sqliteFile); isSQLite && (in.Schema != "" || s.RowSecurity != "") {
+	if _, isSQLite := db.(*sqliteFile); isSQLite && (in.Schema != "" || s.RowSecurity != "") {
 		return nil, session{}, errors.New(`SQLite has no "schema" or "row_security"; use @tenant, or a source for each tenant`)
 	}
 	out := session{task: in.Task, tenant: in.Tenant, schema: in.Schema, zone: in.Location(), write: s.Write, rowSecurity: s.RowSecurity}
@@ -146,11 +146,7 @@ func (s Script) checkOwnPlace(l *layout, db database, in Input) error {
 	if in.Schema == "" && in.Source == "" {
 		return errors.New("the SQL would see every tenant's rows: " + remedy)
 	}
-	neighbours := l.places[place{db.identity(), in.Schema}]
-	if jobs, ok := l.databases[s.Source]; ok && jobs.identity() == db.identity() {
-		neighbours = slices.Concat(neighbours, l.places[place{"", in.Schema}])
-	}
-	if slices.ContainsFunc(neighbours, func(name string) bool { return name != in.Tenant }) {
+	if l.isShared(db, s.Source, in) {
 		return errors.New("another tenant has the same source and schema, so the SQL would see its rows: " + remedy)
 	}
 	return nil

@@ -15,8 +15,8 @@ type database interface {
 	// transact runs body in a transaction, and commits if session writes and all went well.
 	transact(ctx context.Context, s session, body func(transaction) error) error
 	load(ctx context.Context) (float64, error)
-	// identity is the same for two that show the same tables. It holds no password.
-	identity() string
+	// home is where a tenant with no schema has its tables.
+	home() place
 }
 
 type transaction interface {
@@ -41,9 +41,6 @@ type layout struct {
 	params  map[string]bool
 	places  map[place][]string
 }
-
-// place is where tenants keep their data. Its database is "" for "the job's".
-type place struct{ database, schema string }
 
 // NewSet returns a Set with no sources.
 func NewSet() *Set {
@@ -84,7 +81,7 @@ func (s *Set) Configure(sources map[string]Options, tenants []Tenant, dir string
 			if err != nil {
 				continue
 			}
-			l.databases[t.Source], at.database = db, db.identity()
+			l.databases[t.Source], at = db, db.home().in(t.Schema)
 		}
 		l.places[at] = append(l.places[at], t.Name)
 	}

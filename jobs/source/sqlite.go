@@ -22,32 +22,35 @@ import (
 	"github.com/weir/weir/dispatcher/task"
 )
 
-// sqliteFile is the absolute path of an SQLite database. Opening one is cheap,
+// sqliteFile is an SQLite database. Opening one is cheap,
 // so each transaction has a connection of its own, and none is kept.
-type sqliteFile string
+type sqliteFile struct {
+	// path is absolute. target is the same with its links followed.
+	path, target string
+}
 
-func (f sqliteFile) identity() string { return string(f) }
+func (f *sqliteFile) home() place { return place{database: f.target} }
 
-func (sqliteFile) load(context.Context) (float64, error) { return 0, nil }
+func (*sqliteFile) load(context.Context) (float64, error) { return 0, nil }
 
-func (f sqliteFile) transact(ctx context.Context, s session, body func(transaction) error) error {
+func (f *sqliteFile) transact(ctx context.Context, s session, body func(transaction) error) error {
 	// _dqs=0 makes a misspelt "column" an error, where SQLite would read it as text.
 	options := "_pragma=busy_timeout(10000)&_dqs=0&mode=ro&_pragma=query_only(1)"
 	if s.write {
 		options = "_pragma=busy_timeout(10000)&_dqs=0&mode=rw&_pragma=foreign_keys(1)&_txlock=immediate"
 	}
 	// The path of a URL starts with a slash, also before a Windows drive.
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path.Join("/", filepath.ToSlash(string(f))), RawQuery: options}).String())
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path.Join("/", filepath.ToSlash(f.path)), RawQuery: options}).String())
 	if err != nil {
 		return err
 	}
 	defer db.Close()
 	conn, err := db.Conn(ctx)
 	if err != nil {
-		if _, why := os.Stat(string(f)); why != nil {
+		if _, why := os.Stat(f.path); why != nil {
 			err = fmt.Errorf("%w: %w", err, errors.Unwrap(why)) // SQLite does not say
 		}
-		return classifySQLite(ctx, fmt.Errorf("open %s: %w", f, err))
+		return classifySQLite(ctx, fmt.Errorf("open %s: %w", f.path, err))
 	}
 	defer conn.Close()
 	if _, err := sqlite.Limit(conn, sqlite3.SQLITE_LIMIT_LENGTH, maxRowBytes); err != nil {
@@ -55,7 +58,7 @@ func (f sqliteFile) transact(ctx context.Context, s session, body func(transacti
 	}
 	tx, err := conn.BeginTx(ctx, nil)
 	if err != nil {
-		return classifySQLite(ctx, fmt.Errorf("open %s: %w", f, err))
+		return classifySQLite(ctx, fmt.Errorf("open %s: %w", f.path, err))
 	}
 	defer func() { _ = tx.Rollback() }()
 	if err := body(sqliteTx{tx, s}); err != nil || !s.write {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -107,7 +108,10 @@ func TestTenantsNeverSeeEachOthersRows(t *testing.T) {
 }
 
 func TestSQLThatNothingConfinesIsRefused(t *testing.T) {
-	other := pg.URLFor("app", "one")
+	other, shop := pg.URLFor("app", "one"), "postgres://app@db.example/shop"
+	local := strings.Replace(other, "127.0.0.1", "LocalHost", 1)
+	file, link := newSQLite(t, "create table t(x)"), filepath.Join(t.TempDir(), "link.db")
+	must(t, os.Symlink(strings.TrimPrefix(file, "sqlite:"), link))
 	for name, c := range map[string]struct {
 		sql           string
 		a, b          Tenant
@@ -124,6 +128,18 @@ func TestSQLThatNothingConfinesIsRefused(t *testing.T) {
 		"the same source":           {sql: "select 1", a: Tenant{Source: other}, b: Tenant{Source: other + "&connect_timeout=3"}},
 		"the job's source by name":  {sql: "select 1", a: Tenant{Source: "main"}},
 		"one schema in two sources": {sql: "select 1", a: Tenant{Schema: "s", Source: other}, b: Tenant{Schema: "s"}, allowed: true},
+		"public beside no schema":   {sql: "select 1", a: Tenant{Schema: "public"}},
+		"no schema beside public":   {sql: "select 1", a: Tenant{Source: other}, b: Tenant{Source: other, Schema: "public"}},
+		"public beside a schema":    {sql: "select 1", a: Tenant{Schema: "public"}, b: Tenant{Schema: "s"}, allowed: true},
+		"a schema beside none":      {sql: "select 1", a: Tenant{Schema: "s"}, allowed: true},
+		"the URL's search path":     {sql: "select 1", a: Tenant{Source: other, Schema: "s"}, b: Tenant{Source: other + "&search_path=s,public"}},
+		"a search path in options":  {sql: "select 1", a: Tenant{Source: other, Schema: "s"}, b: Tenant{Source: other + "&options=-c%20search_path%3Ds"}},
+		"a search path each":        {sql: "select 1", a: Tenant{Source: other + "&search_path=r,public"}, b: Tenant{Source: other + "&search_path=s,public"}, allowed: true},
+		"two names of this machine": {sql: "select 1", a: Tenant{Schema: "s", Source: other}, b: Tenant{Schema: "s", Source: local}},
+		"two spellings of a URL":    {sql: "select 1", a: Tenant{Source: "postgres://app@DB.example.:5432?statement_timeout=9"}, b: Tenant{Source: "postgres://app@db.example/app"}},
+		"two servers":               {sql: "select 1", a: Tenant{Source: shop}, b: Tenant{Source: strings.Replace(shop, "db.", "db2.", 1)}, allowed: true},
+		"a setting each":            {sql: "select 1", a: Tenant{Source: shop + "?app.id=a"}, b: Tenant{Source: shop + "?app.id=b"}, allowed: true},
+		"a link to the same file":   {sql: "select 1", a: Tenant{Source: file}, b: Tenant{Source: "sqlite:" + link}},
 		"an unknown source":         {sql: "select @tenant", a: Tenant{Source: "mian"}},
 	} {
 		c.a.Name, c.b.Name = "a", "b"
