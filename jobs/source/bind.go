@@ -35,7 +35,7 @@ func InputOf(run *dispatcher.Run[json.RawMessage]) Input {
 // ownNames are the names that only weir gives a value, with their kinds. They
 // are fewer than a template's, which leaves words like "month" to the payload.
 var ownNames = map[string]Kind{
-	"tenant": Text, "task_id": Text,
+	"tenant": tenantName, "task_id": Text,
 	"slot": Instant, "period_start": Instant, "period_end": Instant,
 	"first_day": Date, "last_day": Date,
 }
@@ -78,7 +78,7 @@ func (b *binder) value(name string) (Cell, error) {
 		return Cell{kind, []byte(text)}, err
 	}
 	if param, ok := b.in.Params[name]; ok {
-		return Cell{Text, []byte(param)}, nil
+		return Cell{tenantParam, []byte(param)}, nil
 	}
 	if b.params[name] {
 		return Cell{}, errors.New("this is a param of other tenants, and this task's tenant has none")

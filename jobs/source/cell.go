@@ -23,6 +23,10 @@ const (
 	DateTime      // 2027-01-25 17:00:00.25, in no zone
 	Instant       // 2027-01-25 17:00:00.25+01, in the task's zone
 	JSON          // {"a": 1}
+
+	// These are only bound. They are text that the SQL may mean as a number.
+	tenantName
+	tenantParam
 )
 
 // Cell is one value, as the database prints it, so that no digit is lost.

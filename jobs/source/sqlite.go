@@ -99,16 +99,11 @@ func (t sqliteTx) query(ctx context.Context, s Statement, args []Cell, sink Sink
 	for i, arg := range args {
 		values[i] = sqliteValue(arg)
 	}
-	s, err := s.comparingTimesAsText(args, t.session.write)
+	s, err := s.withoutComments().comparingTimesAsText(args, t.session.write)
 	if err != nil {
 		return 0, task.Permanent(err)
 	}
-	text := s.render(func(i int) string {
-		if args[i].Kind == Instant {
-			return fmt.Sprintf("(?%d collate %s)", i+1, timeCollation)
-		}
-		return fmt.Sprintf("?%d", i+1)
-	})
+	text := s.sqliteText(args, t.session.write)
 	before, err := t.changes(ctx)
 	if err != nil {
 		return 0, err

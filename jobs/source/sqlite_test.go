@@ -106,3 +106,56 @@ func TestSQLiteQueryEndsWithItsContext(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestSQLiteParamSuitsNumbersAndText(t *testing.T) {
+	acme := Tenant{Name: "acme", Params: map[string]string{"min": "100", "price": "99.90", "year": "2027", "code": "7", "padded": "007", "on": "true"}}
+	set := newSet(t, newSQLite(t, `create table t(n, total real, at, code text, loose, flag);
+		insert into t values (1, 20, '2026-05-01', '7', 7, 1), (2, 150, '2027-05-01', '007', '7', 'true'), (3, 1000, '2028-05-01', '7.0', '007', 0)`), 1, acme)
+	for where, want := range map[string]string{
+		"abs(total) < @min":                  "1",
+		"@min < total + 0":                   "2 3",
+		"abs(total) > @price":                "2 3",
+		"abs(total) between 0 and @price":    "1",
+		"max(total, @min) = 100":             "1",
+		"total + 0 = @min + 50":              "2",
+		"strftime('%Y', at) = @year":         "2",
+		"strftime('%Y', at) >= @year":        "2 3",
+		"@year = strftime('%Y', at)":         "2",
+		"code = @code":                       "1",
+		"code is @code":                      "1",
+		"@code = lower(code)":                "1",
+		"code = @padded":                     "2",
+		"loose = /* either */ @code":         "1 2",
+		"@code = t.loose":                    "1 2",
+		"loose <> @code":                     "3",
+		"loose in (@min, @code)":             "1 2",
+		"loose in (select @padded)":          "3",
+		"loose = @padded":                    "3",
+		"flag = @on":                         "1 2",
+		"flag = lower(@on)":                  "2",
+		"@code = case when n = 1 then 7 end": "1",
+		"@on and n = 3":                      "3",
+		"case code when @code then 1 end":    "1",
+	} {
+		t.Run(where, func(t *testing.T) {
+			s := script(t, set, "select n from t where "+where+" order by n")
+			s.Shared = true
+			wantRows(t, s, inputFor(acme), want)
+		})
+	}
+	write := script(t, set, "update t set code = @code, -- why\n flag = @tenant where loose = @code returning code, flag")
+	write.Write = true
+	wantRows(t, write, inputFor(acme), "7,acme 7,acme")
+}
+
+func TestSQLiteTenantMatchesOnlyItsOwnSpelling(t *testing.T) {
+	set := newSet(t, newSQLite(t, `create table t(n, loose, strict text);
+		insert into t values (1, 7, '7'), (2, '7', '7'), (3, '007', '007'), (4, '7.0', '7.0'), (5, 1, '1')`), 1)
+	for _, where := range []string{"loose = @tenant", "strict = @tenant", "@tenant = loose", "@tenant = strict", "loose in (@tenant)", "coalesce(loose, 0) = @tenant"} {
+		t.Run(where, func(t *testing.T) {
+			for tenant, want := range map[string]string{"7": "1 2", "007": "3", "7.0": "4", "true": ""} {
+				wantRows(t, script(t, set, "select n from t where "+where+" order by n"), Input{Tenant: tenant}, want)
+			}
+		})
+	}
+}

@@ -63,7 +63,7 @@ func Parse(sql string) ([]Statement, error) {
 		switch {
 		case word == ";":
 			finish()
-		case strings.TrimSpace(word) == "" || strings.HasPrefix(word, "--") || strings.HasPrefix(word, "/*"):
+		case strings.TrimSpace(word) == "" || isComment(word):
 			text.WriteString(word)
 		case current.verb == "" && slices.Contains(transactionWords, strings.ToLower(word)):
 			return nil, fmt.Errorf("leave out %s: the job begins and ends its own transaction", strings.ToUpper(word))
@@ -164,4 +164,25 @@ func (s Statement) render(placeholder func(int) string) string {
 		}
 	}
 	return sql.String()
+}
+
+// withoutComments returns s with a space for each comment, so that the SQL beside a name can be read.
+func (s Statement) withoutComments() Statement {
+	s.texts = slices.Clone(s.texts)
+	for i, rest := range s.texts {
+		var text strings.Builder
+		for rest != "" {
+			word, _ := nextToken(rest) // Parse has read it
+			if rest = rest[len(word):]; isComment(word) {
+				word = " "
+			}
+			text.WriteString(word)
+		}
+		s.texts[i] = text.String()
+	}
+	return s
+}
+
+func isComment(word string) bool {
+	return strings.HasPrefix(word, "--") || strings.HasPrefix(word, "/*")
 }
