@@ -47,7 +47,9 @@ func (s Statement) sqliteText(args []Cell, write bool) string {
 		both := value + ", " + number
 		equality, column := equalityBefore.FindStringSubmatchIndex(sql), columnAfter.FindStringSubmatch(after)
 		switch {
-		case arg.Kind == Instant:
+		case arg.Kind == Instant && onlyDateIsTaken(sql, after):
+			value = "(substr(" + value + ", 1, 19) collate " + timeCollation + ")" // less its offset
+		case arg.Kind == Instant || arg.Kind == Date:
 			value = "(" + value + " collate " + timeCollation + ")"
 		case arg.Kind == tenantParam && decimal.Match(arg.Text) && (orderBefore.MatchString(sql) || orderAfter.MatchString(after)):
 			value = "cast(" + value + " as numeric)"

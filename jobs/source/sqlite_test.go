@@ -159,3 +159,44 @@ func TestSQLiteTenantMatchesOnlyItsOwnSpelling(t *testing.T) {
 		})
 	}
 }
+
+func TestSQLiteDaysSuitEverySpellingOfADate(t *testing.T) {
+	berlin := time.FixedZone("CET", 3600)
+	start := time.Date(2027, 1, 7, 0, 0, 0, 0, berlin)
+	in := Input{Zone: berlin, Period: task.Period{Start: start, End: start.AddDate(0, 0, 1)}}
+	for _, layout := range []string{time.DateOnly, time.DateTime, time.DateTime + "+00:00", time.DateOnly + "T00:00:00Z", time.RFC3339, "20060102"} {
+		setup := "create table t(n, day date);"
+		for n := range 3 {
+			setup += fmt.Sprintf("insert into t values (%d, '%s');", n, start.AddDate(0, 0, n-1).Format(layout))
+		}
+		set := newSet(t, newSQLite(t, setup), 1)
+		t.Run(layout, func(t *testing.T) {
+			for _, where := range []string{
+				"day between @first_day and @last_day", "day = @first_day", "@last_day = day", "day in (@first_day, @last_day)",
+				"day > date(@first_day, '-1 day') and day <= @last_day", "day = date(@period_start)",
+			} {
+				wantRows(t, script(t, set, "select n from t where "+where), in, "1")
+			}
+			write := script(t, set, "update t set n = @first_day, day = @last_day where day = @first_day returning n")
+			write.Write = true
+			wantRows(t, write, in, "2027-01-07")
+		})
+	}
+}
+
+func TestSQLiteTakesTheDateOfATimeInTheTasksZone(t *testing.T) {
+	berlin := time.FixedZone("CET", 3600)
+	start := time.Date(2027, 1, 1, 0, 0, 0, 0, berlin)
+	in := Input{Zone: berlin, Period: task.Period{Start: start, End: start.AddDate(0, 1, 0)}}
+	set := newSet(t, newSQLite(t, "create table t(x)"), 1)
+	for expression, want := range map[string]string{
+		"date(@period_start)":                 "2027-01-01",
+		"DATE( @period_end, '-1 day')":        "2027-01-31",
+		"strftime('%Y-%m', @period_start)":    "2027-01",
+		"date(@period_start, '+24 hours')":    "2027-01-01",
+		"datetime(@period_start)":             "2026-12-31 23:00:00",
+		"strftime('%F %H:%M', @period_start)": "2026-12-31 23:00",
+	} {
+		wantRows(t, script(t, set, "select "+expression), in, want)
+	}
+}

@@ -28,28 +28,40 @@ var timeLayouts = []string{
 
 // The SQL on either side of a bound time that is compared with something.
 var (
-	comparisonBefore = regexp.MustCompile(`(?i)(?:^|[^-<>!=])(<=|>=|<>|!=|==?|<|>|\b(?:not\s+)?between)\s*$`)
+	comparisonBefore = regexp.MustCompile(`(?i)(?:^|[^-<>!=])(<=|>=|<>|!=|==?|<|>|\b(?:not\s+)?between|\b(?:not\s+)?in\s*\()\s*(?:date(?:time)?\s*\(\s*)?$`)
 	comparisonAfter  = regexp.MustCompile(`(?i)^\s*(?:<=|>=|<>|!=|==?|<|>|(?:not\s+)?between\b)`)
 	upperBound       = regexp.MustCompile(`(?i)^(\s*(?:not\s+)?between\s+[\pL\d_."]+\s+and)\b`)
 	arithmeticBefore = regexp.MustCompile(`[\w")] *[-+*/] *[\w."]+\s*$`)
 	arithmeticAfter  = regexp.MustCompile(`^\s*[\w."]+ *[-+*/] *[\w"(]`)
 )
 
-// comparingTimesAsText appends empty text to whatever a bound time is compared
-// with. SQLite puts every number before every text without asking a collation,
+var (
+	dateCallBefore = regexp.MustCompile(`(?i)\b(?:date\s*\(|strftime\s*\(\s*'(?:[^%']|%[deFGgjmUuVWwY%])*'\s*,)\s*$`)
+	ownShiftAfter  = regexp.MustCompile(`(?i)^\s*,[^)]*(?:localtime|utc|hour|minute|\d:\d)`)
+)
+
+// onlyDateIsTaken reports whether the SQL around a bound time asks for its date.
+// SQLite would give that in UTC, where a period east of it starts the day before.
+// SQL that shifts the time by itself is counting on that.
+func onlyDateIsTaken(before, after string) bool {
+	return dateCallBefore.MatchString(before) && !ownShiftAfter.MatchString(after)
+}
+
+// comparingTimesAsText appends empty text to whatever a bound time or date is
+// compared with. SQLite puts every number before every text without asking a collation,
 // so a time that is stored as a number would otherwise fall in no period.
 func (s Statement) comparingTimesAsText(args []Cell, write bool) (Statement, error) {
 	s.texts = slices.Clone(s.texts)
 	for i, use := range s.uses {
-		if args[use].Kind != Instant {
+		if kind := args[use].Kind; kind != Instant && kind != Date {
 			continue
 		}
 		computed := false
 		before, after := s.texts[i], s.texts[i+1]
-		// In a statement that writes, "=" may be an assignment.
-		if at := comparisonBefore.FindStringSubmatchIndex(before); at != nil && (!write || before[at[2]:at[3]] != "=") {
+		if at := comparisonBefore.FindStringSubmatchIndex(before); at != nil && (!write || !assignmentBefore.MatchString(before[:at[3]])) {
 			computed = arithmeticBefore.MatchString(before[:at[2]])
-			s.texts[i] = before[:at[2]] + "||'' " + before[at[2]:]
+			// IN takes the collation of its left side only.
+			s.texts[i] = before[:at[2]] + "||'' collate " + timeCollation + " " + before[at[2]:]
 		}
 		if operator := comparisonAfter.FindString(after); operator != "" {
 			computed = computed || arithmeticAfter.MatchString(after[len(operator):])
