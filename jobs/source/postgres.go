@@ -117,13 +117,6 @@ func (db *postgres) transact(ctx context.Context, s session, body func(transacti
 	return tx.classify(ctx, err)
 }
 
-// policyGap gives the reason why row security would not bind this role, or NULL.
-const policyGap = `
-select case when count(*) = 0 then 'no table that it may read has row security enabled'
-	else 'it bypasses the policies of ' || min(oid::regclass::text) filter (where not pg_catalog.row_security_active(oid)) end
-from pg_catalog.pg_class
-where relrowsecurity and pg_catalog.has_any_column_privilege(oid, 'select')`
-
 // begin starts and sets up a transaction, in one round trip. Once a query has
 // run in it, as these settings do, it cannot be made writable.
 func begin(ctx context.Context, conn *pgconn.PgConn, s session, timeoutAt time.Time) error {
@@ -148,28 +141,24 @@ func begin(ctx context.Context, conn *pgconn.PgConn, s session, timeoutAt time.T
 	if s.rowSecurity != "" {
 		set(s.rowSecurity, s.tenant)
 	}
-	start, gap := "begin isolation level repeatable read read only", "select null"
+	start := "begin isolation level repeatable read read only"
 	if s.write {
 		start = "begin"
-	}
-	if s.mustHavePolicies {
-		gap = policyGap
 	}
 
 	var batch pgconn.Batch
 	batch.ExecParams(start, nil, nil, nil, nil)
 	batch.ExecParams("select "+strings.Join(calls, ", "), args, nil, nil, nil)
-	batch.ExecParams("select pg_catalog.current_schema(), ("+gap+")", nil, nil, nil, nil)
+	batch.ExecParams("select pg_catalog.current_schema()", nil, nil, nil, nil)
+	if s.mustHavePolicies {
+		batch.ExecParams(savepoint, nil, nil, nil, nil)
+	}
 	results, err := conn.ExecBatch(ctx, &batch).ReadAll()
 	if err != nil {
 		return err
 	}
-	switch row := results[len(results)-1].Rows[0]; {
-	case s.schema != "" && string(row[0]) != s.schema:
+	if s.schema != "" && string(results[2].Rows[0][0]) != s.schema {
 		return task.Permanent(fmt.Errorf("schema %q does not exist, or the role may not use it", s.schema))
-	case row[1] != nil:
-		return task.Permanent(fmt.Errorf("row security would not confine this database role: %s; "+
-			"connect as a role that is no superuser, has no BYPASSRLS and does not own the tables", row[1]))
 	}
 	return nil
 }

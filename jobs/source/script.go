@@ -37,10 +37,17 @@ type Tx struct {
 	inner      transaction
 	statements []Statement
 	args       [][]Cell
+	write      bool
+	// unproven has the statements that row security must confine, and may not.
+	unproven []int
 }
 
 // Query runs the script's statement i into sink. It returns how many rows that changed.
+// After an error, what sink has taken must be discarded: it may be other tenants' rows.
 func (t *Tx) Query(ctx context.Context, i int, sink Sink) (int64, error) {
+	if pg, ok := t.inner.(*pgTx); ok && slices.Contains(t.unproven, i) {
+		return pg.queryWatched(ctx, t.statements[i], t.args[i], sink, t.write)
+	}
 	return t.inner.query(ctx, t.statements[i], t.args[i], sink)
 }
 
@@ -51,7 +58,7 @@ func (s Script) Run(ctx context.Context, in Input, body func(*Tx) error) error {
 	if err != nil {
 		return task.Permanent(err)
 	}
-	tx := &Tx{statements: s.Statements, args: make([][]Cell, len(s.Statements))}
+	tx := &Tx{statements: s.Statements, args: make([][]Cell, len(s.Statements)), write: s.Write}
 	b := newBinder(in, l.params)
 	for i, statement := range s.Statements {
 		if tx.args[i], err = b.bind(ctx, statement); err != nil {
@@ -60,8 +67,30 @@ func (s Script) Run(ctx context.Context, in Input, body func(*Tx) error) error {
 	}
 	return db.transact(ctx, session, func(inner transaction) error {
 		tx.inner = inner
+		if tx.unproven, err = s.checkPolicies(ctx, inner, session); err != nil {
+			return err
+		}
 		return body(tx)
 	})
+}
+
+// checkPolicies tries each statement that only row security confines, while none holds a lock.
+func (s Script) checkPolicies(ctx context.Context, tx transaction, session session) (unproven []int, err error) {
+	pg, ok := tx.(*pgTx)
+	if !ok || !session.mustHavePolicies {
+		return nil, nil
+	}
+	for i, statement := range s.Statements {
+		if !statement.isUnfiltered() {
+			continue
+		}
+		if proven, err := pg.checkPolicies(ctx, statement); err != nil {
+			return nil, s.Locate(i, err)
+		} else if !proven {
+			unproven = append(unproven, i)
+		}
+	}
+	return unproven, nil
 }
 
 // CheckTenant says why a task of this tenant would be refused before it reached
@@ -82,6 +111,9 @@ func (s Script) Check(ctx context.Context, tenant string) error {
 	}
 	session.write = false
 	return db.transact(ctx, session, func(tx transaction) error {
+		if _, err := s.checkPolicies(ctx, tx, session); err != nil {
+			return err
+		}
 		for i, statement := range s.Statements {
 			if err := tx.prepare(ctx, statement); err != nil {
 				return s.Locate(i, err)
@@ -123,7 +155,7 @@ func (s Script) resolve(l *layout, in Input) (database, session, error) {
 	out := session{task: in.Task, tenant: in.Tenant, schema: in.Schema, zone: in.Location(), write: s.Write, rowSecurity: s.RowSecurity}
 
 	some := slices.ContainsFunc(s.Statements, Statement.usesTenant)
-	unfiltered := slices.IndexFunc(s.Statements, func(st Statement) bool { return !st.usesTenant() && st.touchesRows() })
+	unfiltered := slices.IndexFunc(s.Statements, Statement.isUnfiltered)
 	switch {
 	case in.Tenant == "" && (some || s.RowSecurity != ""):
 		err = errors.New("the job's SQL is for one tenant, and this task has no tenant")

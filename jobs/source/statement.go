@@ -144,9 +144,9 @@ func (s *Statement) use(before, name string) {
 // usesTenant reports whether @tenant is in the statement, outside comments and quotations.
 func (s Statement) usesTenant() bool { return slices.Contains(s.names, "tenant") }
 
-// touchesRows reports whether the statement may show or change a tenant's rows.
-func (s Statement) touchesRows() bool {
-	return !slices.Contains([]string{"set", "lock", "savepoint", "release", "analyze", "notify"}, s.verb)
+// isUnfiltered reports whether the statement may show or change rows, and has no @tenant.
+func (s Statement) isUnfiltered() bool {
+	return !s.usesTenant() && !slices.Contains([]string{"set", "lock", "savepoint", "release", "analyze", "notify"}, s.verb)
 }
 
 // changesSchema reports whether the statement may make or alter what later ones name.

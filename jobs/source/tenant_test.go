@@ -99,11 +99,9 @@ func TestTenantsNeverSeeEachOthersRows(t *testing.T) {
 		wantError(t, s, inputFor(Tenant{Name: "c", Schema: "bare"}), task.ClassPermanent, `"orders" does not exist`)
 	})
 	t.Run("row security that binds nobody is refused", func(t *testing.T) {
-		for url, want := range map[string]string{pg.URL(): "bypasses the policies of guarded", pg.URLFor("app", "one"): "no table"} {
-			s := script(t, newSet(t, url, 1), "select * from orders")
-			s.RowSecurity = "app.tenant"
-			wantError(t, s, inputFor(Tenant{Name: "a"}), task.ClassPermanent, want)
-		}
+		s := script(t, newSet(t, pg.URL(), 1), "select * from guarded")
+		s.RowSecurity = "app.tenant"
+		wantError(t, s, inputFor(Tenant{Name: "a"}), task.ClassPermanent, "bypasses the policies of guarded")
 	})
 }
 
