@@ -180,7 +180,22 @@ func TestTenantSeesOnlyItsOwnNamesAndFigures(t *testing.T) {
 		for _, path := range []string{"tasks?tenant=globex", "tasks?no_tenant=true", "tasks/summary?tenant=globex", "events?tenant=globex", "tenants/globex"} {
 			r.do(acme, "GET /v1/"+path, "").is(403)
 		}
-		r.do(viewer, "GET /v1/tenants", "").is(200, "globex", "gold").lacks("hunter2")
+		r.do(viewer, "GET /v1/tenants", "").is(200, "globex").lacks("hunter2")
+	})
+}
+
+func TestOnlyAnAdminSeesTheValuesOfParams(t *testing.T) {
+	bubble(t, func(r *rig) {
+		const first, later = "GET /v1/tenants", "GET /v1/tenants?cursor=a"
+		r.do(admin, first, "").is(200, `"plan":"gold"`)
+		r.do(viewer, later, "").is(200, `"plan":"[hidden]"`)
+		fill := strings.NewReplacer("{id}", idOf(r.submit("echo", "acme")), "{name}", "acme")
+		for _, route := range r.routes() {
+			if strings.HasPrefix(route, http.MethodGet) {
+				r.do(viewer, fill.Replace(route), "").lacks("gold")
+			}
+		}
+		r.do(admin, later, "").is(200, `"plan":"gold"`)
 	})
 }
 

@@ -49,7 +49,8 @@ type server struct {
 	started time.Time
 	program access.Program
 	audit   submissionAudit
-	roll    roll
+	// Each role has its own, since only an admin's holds the values of params.
+	adminRoll, viewerRoll roll
 	// streams is by tenant, and bodies is in bytes.
 	streams allowance[string]
 	bodies  allowance[access.Principal]

@@ -54,13 +54,21 @@ func (s *server) tenants(c *call, _ none) (page wire.Tenants, err error) {
 
 // allTenants returns those that the caller may see. A first page is always counted afresh.
 func (s *server) allTenants(c *call, laterPage bool) ([]wire.Tenant, error) {
-	seesAll := access.From(c).Check(access.Observe) == nil
-	if kept := s.roll.Load(); kept != nil && seesAll && laterPage {
+	var roll *roll
+	switch access.From(c).Role {
+	case access.Admin:
+		roll = &s.adminRoll
+	case access.Viewer:
+		roll = &s.viewerRoll
+	default:
+		return s.tasks.Tenants(c)
+	}
+	if kept := roll.Load(); kept != nil && laterPage {
 		return *kept, nil
 	}
 	all, err := s.tasks.Tenants(c)
-	if err == nil && seesAll {
-		s.roll.keep(&all)
+	if err == nil {
+		roll.keep(&all)
 	}
 	return all, err
 }

@@ -16,7 +16,7 @@ type Role string
 // The roles.
 const (
 	Admin  Role = "admin"  // sees and changes everything
-	Viewer Role = "viewer" // sees everything, and changes nothing
+	Viewer Role = "viewer" // sees everything but the values of params, and changes nothing
 	Tenant Role = "tenant" // sees and changes one tenant's tasks
 )
 

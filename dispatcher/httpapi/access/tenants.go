@@ -11,7 +11,8 @@ import (
 
 // Tenants returns the tenants that are listed, paused or have tasks, in order of
 // name: those named, or with no names all that the caller may see. It looks at
-// every task. Their Params are the settings' own, and must not be changed.
+// every task. Only an admin gets the values of Params, which are the settings' own
+// and must not be changed.
 func (s *Scoped) Tenants(ctx context.Context, names ...string) ([]wire.Tenant, error) {
 	filter := task.Filter{Tenants: names}
 	if err := narrow(ctx, Read, &filter); err != nil {
@@ -38,15 +39,17 @@ func (s *Scoped) Tenants(ctx context.Context, names ...string) ([]wire.Tenant, e
 		}
 		change(&tenants[i])
 	}
-	operator := From(ctx).Role != Tenant
+	role := From(ctx).Role
 	for _, o := range settings.Tenants {
 		edit(o.Name, func(t *wire.Tenant) {
 			t.Listed, t.Timezone, t.Calendar, t.MaxRunning = true, cmp.Or(o.Timezone, t.Timezone), o.Calendar, o.MaxRunning
-			if operator {
+			if role != Tenant {
 				t.Share = o.Share
 			}
-			if operator && o.Params != nil {
+			if role == Admin && o.Params != nil {
 				t.Params = o.Params
+			} else if role == Viewer {
+				t.Params = masked(o.Params)
 			}
 		})
 	}
@@ -60,4 +63,13 @@ func (s *Scoped) Tenants(ctx context.Context, names ...string) ([]wire.Tenant, e
 	}
 	slices.SortFunc(tenants, func(a, b wire.Tenant) int { return cmp.Compare(a.Name, b.Name) })
 	return tenants, nil
+}
+
+// masked keeps only the names of params, since any value may be a token or a hook's URL.
+func masked(params map[string]string) map[string]string {
+	names := make(map[string]string, len(params))
+	for name, value := range params {
+		names[name] = task.Secret(value).String()
+	}
+	return names
 }
