@@ -25,9 +25,49 @@ func TestCalendarReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"date,kind\n05.02.2027,holiday\n20.02.2027,workday\n",
 		"date,kind\n2/5/2027 0:00,holiday\n2/20/2027 0:00,workday\n",
 		"\"Feb 5, 2027\",holiday\n20-Feb-2027,workday\n",
+		"Exported,2027-01-08\nday,date,kind,updated\nFri,2027-02-05,holiday,2027-02-08\nSat,2027-02-20,workday,2027-02-08\n",
+		"2027 holidays, China\n2027-02-05,holiday,2026-11-03 10:22:01\n2027-02-20,workday\n",
 	} {
 		if got, err := calendar.Read("cn.csv", []byte(text)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: got %v, %v", text, got, err)
+		}
+	}
+}
+
+func TestRangeCountsEachOfItsDays(t *testing.T) {
+	want, err := calendar.Read("cn.csv", []byte("2027-02-11,holiday\n2027-02-12,holiday\n2027-02-13,holiday\n2027-02-20,workday"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{
+		"2027-02-11,2027-02-13,holiday\n2027-02-20,workday",
+		"start,end,kind,name\n2027-02-11,2027-02-13,holiday,Spring\n2027-02-20,,workday,\n",
+		"End Date,Kind,Start Date\n2027-02-13,holiday,2027-02-11\n2027-02-20,workday,2027-02-20\n",
+		"date,kind,until\n2027-02-11,holiday,2027-02-13\n2027-02-20,workday\n",
+		"Name;Von;Bis;Art\nSpring;11.02.2027;13.02.2027;holiday\n;2027-02-20;;workday\n",
+	} {
+		if got, err := calendar.Read("cn.csv", []byte(text)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %v, %v", text, got, err)
+		}
+	}
+}
+
+func TestNoDayIsLostInSilence(t *testing.T) {
+	for rows, want := range map[string]string{
+		"New Year,2027-01-01,Public holiday":                "cn.csv:1: the row says neither",
+		"2027-01-01 holiday":                                "cn.csv:1: ",
+		"Jan 1st 2027,Public holiday":                       `cn.csv:1: "Jan 1st 2027" is not a date`,
+		"2027-02-12,2027-02-05,holiday":                     "cn.csv:1: the range ends on 2027-02-05, before it starts",
+		"2027-02-05,2028-02-12,holiday":                     "cn.csv:1: the range has more than 100 days",
+		"2027-02-05,02-12,holiday":                          `cn.csv:1: "02-12" is not a date`,
+		"2027-02-05,03/04/2027,holiday":                     `cn.csv:1: the date "03/04/2027" is ambiguous`,
+		"2027-02-05,holiday,2027-02-12":                     `cn.csv:1: "2027-02-12" is a second date`,
+		"date,observed,kind\n2027-02-05,2027-02-12,holiday": `cn.csv:2: "2027-02-12" is a second date`,
+		"start,end,kind\n2027-02-05,soon,holiday":           `cn.csv:2: "soon" is not a date`,
+		"2027-02-05,2027-02-21,holiday":                     "cn.csv:2: 2027-02-20 is both",
+	} {
+		if _, err := calendar.Read("cn.csv", []byte(rows+"\n2027-02-20,workday\n")); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", rows, err, want)
 		}
 	}
 }

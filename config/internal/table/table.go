@@ -34,6 +34,8 @@ type Row struct {
 	Cells []string
 	// Separated says that the row has a separator, if only before empty cells.
 	Separated bool
+	// Above says that the row comes before the one that starts the table, as a title does.
+	Above bool
 }
 
 // Key reduces a column's name to what identifies it: "Max Running" is maxrunning.
@@ -54,10 +56,10 @@ var (
 	errTooLong = errors.New("the row is longer than 1 MiB, or has a quote that is never closed")
 )
 
-// Read calls visit for each row, from the one that starts the table, until it
-// returns false. starts says which rows could. The first is taken, with the
-// separator that gives it the most cells; a lone cell above it is a title. The
-// error is ErrNoStart or a problem.Problem.
+// Read calls visit for each row until it returns false. starts says which rows
+// could start the table. The first is taken, with the separator that gives it the
+// most cells; a lone cell above it is a title. The error is ErrNoStart or a
+// problem.Problem.
 func Read(file string, data []byte, starts func(cells []string) bool, visit func(Row) bool) error {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	if !bytes.Contains(data, []byte("\n")) {
@@ -74,9 +76,16 @@ func Read(file string, data []byte, starts func(cells []string) bool, visit func
 	if start.Line == 0 {
 		return ErrNoStart
 	}
-	skipped := start.Line - 1
+	skipped, whole := start.Line-1, data
 	for range skipped {
 		_, data, _ = bytes.Cut(data, []byte("\n"))
+	}
+	titles := newReader(whole[:len(whole)-len(data)], separator)
+	titles.LazyQuotes = true
+	for row, err := titles.next(); err == nil; row, err = titles.next() {
+		if row.Above = true; !visit(row) {
+			return nil
+		}
 	}
 	reader := newReader(data, separator)
 	for {

@@ -70,6 +70,7 @@ type list struct {
 func (l *list) add(row table.Row) bool {
 	place := problem.Place{File: l.origin, Line: row.Line}
 	switch {
+	case row.Above:
 	case l.header == nil:
 		var faults []error
 		l.header, faults = readHeader(row.Cells, l.schedules)
