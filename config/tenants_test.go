@@ -63,10 +63,11 @@ func TestBrokenListKeepsEveryone(t *testing.T) {
 		fmt.Fprintf(&flood, "t%d,Mars/Base,s%[1]d,,\n", i)
 	}
 	for text, want := range map[string]string{
-		"":                        "no header row",
-		header:                    "now empty",
-		header + "x,Mars/Base,x":  "not a time zone",
-		goodRows + flood.String(): "stopped after 100 problems",
+		"":                          "no header row",
+		header:                      "now empty",
+		header + "x,Mars/Base,x\n":  "not a time zone",
+		header + "a,UTC,a,,\nb,UTC": "cut off",
+		goodRows + flood.String():   "stopped after 100 problems",
 	} {
 		write(t, "t.csv", text)
 		_, _, err := serving.Reload()

@@ -32,8 +32,10 @@ const (
 type Row struct {
 	Line  int
 	Cells []string
-	// Separated says that the row has a separator, if only before empty cells.
-	Separated bool
+	// Width counts the cells as written, with the empty ones at the end.
+	Width int
+	// Unended says that the file stops in this row, with no line break.
+	Unended bool
 	// Above says that the row comes before the one that starts the table, as a title does.
 	Above bool
 }
@@ -156,7 +158,7 @@ func (reader *rowReader) next() (Row, error) {
 			return Row{}, err
 		}
 		line, _ := reader.FieldPos(0)
-		separated := len(cells) > 1
+		written, text := len(cells), reader.data[len(above):reader.InputOffset()]
 		for i, cell := range cells {
 			cells[i] = strings.TrimSpace(cell)
 		}
@@ -167,7 +169,7 @@ func (reader *rowReader) next() (Row, error) {
 		case len(cells) > MaxColumns:
 			return Row{Line: line, Cells: cells}, errTooWide
 		case len(cells) > 0:
-			return Row{Line: line, Cells: slices.Clip(cells), Separated: separated}, nil
+			return Row{Line: line, Cells: slices.Clip(cells), Width: written, Unended: !bytes.ContainsAny(text[len(text)-1:], "\r\n")}, nil
 		}
 	}
 }

@@ -65,6 +65,8 @@ type list struct {
 	rows     []Row
 	index    map[string]int
 	problems problem.List
+	// ragged says that a row has left out its last cells, as typed ones do.
+	ragged bool
 }
 
 func (l *list) add(row table.Row) bool {
@@ -82,9 +84,14 @@ func (l *list) add(row table.Row) bool {
 		l.problems.Add(problem.At(place, "the list has more than %d tenants", maxTenants))
 	case len(row.Cells) > 1 && slices.Equal(row.Cells, l.header.titles):
 		// Two exports were joined end to end.
+	case row.Unended && row.Width < len(l.header.titles) && !l.ragged:
+		// Not just a bad row: the tenants that came after it are missing too.
+		l.problems.Add(problem.At(place, "the file looks cut off: its last row has %d of the %d cells, and no line break; if the row is whole, end it with one",
+			row.Width, len(l.header.titles)))
 	default:
+		l.ragged = l.ragged || row.Width < len(l.header.titles)
 		tenant, fault := l.header.read(row.Cells)
-		if len(l.header.titles) > 1 && len(row.Cells) == 1 && !row.Separated && note.MatchString(row.Cells[0]) {
+		if len(l.header.titles) > 1 && row.Width == 1 && note.MatchString(row.Cells[0]) {
 			fault = errors.New("the row looks like a note; delete it or, if it is a tenant, add its other cells")
 		}
 		if first, seen := l.index[tenant.Name]; seen && tenant.Name != "" {

@@ -123,6 +123,19 @@ func TestWhatStandsUnderTheTableIsNoTenant(t *testing.T) {
 	}
 }
 
+func TestFileThatIsCutOffIsRefusedWhole(t *testing.T) {
+	const top = "tenant,recipients,evening.enabled\nacme,a@acme.test,\n"
+	for _, last := range []string{"glo", "Globex Co", "globex,", "globex,g@glo"} {
+		_, err := tenantlist.ReadCSV("tenants.csv", []byte(top+last), schedules)
+		if want := "tenants.csv:3: the file looks cut off"; err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", last, err, want)
+		}
+	}
+	for _, whole := range []string{"globex,g@globex.test\n", "globex,g@globex.test,", "initech\nglobex,g@globex.test"} {
+		readCSV(t, top+whole)
+	}
+}
+
 func FuzzReadCSV(f *testing.F) {
 	f.Add("Title\ntenant;share;evening.at\n007;1,5;{9:00}\n")
 	f.Add("id\tplan\r\na\t\"x\ny\"\r\n")
