@@ -1,10 +1,14 @@
 package config
 
 import (
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/weir/weir/config/internal/strict"
+	"github.com/weir/weir/config/internal/tenantlist"
+	"github.com/weir/weir/config/tenants"
 	"github.com/weir/weir/jobs/deliver"
 	"github.com/weir/weir/jobs/template"
 )
@@ -46,9 +50,53 @@ func (l *loader) checkParams() {
 	}
 }
 
-func firstOf(tenants []string) string {
-	if tenants[0] == "" {
+func firstOf(names []string) string {
+	if names[0] == "" {
 		return ""
 	}
-	return "; give that param to " + strings.Join(tenants[:min(len(tenants), 3)], ", ")
+	return "; give that param to " + strings.Join(names[:min(len(names), 3)], ", ")
+}
+
+// sqlName also matches in comments and quotations, which is near enough for a warning.
+var sqlName = regexp.MustCompile(`\B@([\pL\pN_]+)`)
+
+// sqlNames lists the @names in a job's SQL.
+func (j Job) sqlNames() []string {
+	texts := append([]string{j.Query}, j.Statements...)
+	for _, sheet := range j.Sheets {
+		texts = append(texts, sheet.Query)
+	}
+	var names []string
+	for _, match := range sqlName.FindAllStringSubmatch(strings.Join(texts, "\n"), -1) {
+		names = append(names, match[1])
+	}
+	return names
+}
+
+// uses reports whether the job names a param.
+func (j Job) uses(param string) bool {
+	return slices.Contains(slices.Concat(j.params(), j.sqlNames(), template.NamesIn(j.Filename)), param) ||
+		strings.Contains(j.Shell+strings.Join(j.Command, " "), "WEIR_PARAM_"+strings.ToUpper(param))
+}
+
+// holders maps the name of each param to a tenant that has it.
+func holders(list []tenants.Tenant) map[string]string {
+	holders := map[string]string{}
+	for _, t := range slices.Backward(list) {
+		for name := range t.Params {
+			holders[name] = t.Name
+		}
+	}
+	return holders
+}
+
+// warnOfMistypedColumns points out a param of the list that no job names, and that is nearly a setting.
+func (l *loader) warnOfMistypedColumns() {
+	schedules, jobs := slices.Sorted(maps.Keys(l.Schedules)), slices.Collect(maps.Values(l.Jobs))
+	for param := range sorted(holders(l.listed)) {
+		setting := tenantlist.Resembles(param, schedules)
+		if setting != "" && !slices.ContainsFunc(jobs, func(j Job) bool { return j.uses(param) }) {
+			l.warn(strict.Path{"tenants_from"}, "the column %q sets nothing, and is read as a param; did you mean %q?", param, setting)
+		}
+	}
 }

@@ -88,7 +88,8 @@ func (l *loader) readTenants() {
 		l.doc.Report(at, "give csv, which is read again when it changes, or else source, query and refresh")
 	case from.CSV != "":
 		if data, ok := l.readCSV(at.With("csv"), from.CSV); ok {
-			rows, err := tenantlist.ReadCSV(l.shown(from.CSV), data, slices.Collect(maps.Keys(l.Schedules)))
+			rows, warnings, err := tenantlist.ReadCSV(l.shown(from.CSV), data, slices.Collect(maps.Keys(l.Schedules)))
+			l.Warnings = append(l.Warnings, warnings...)
 			if l.report(at.With("csv"), err); err == nil {
 				l.admit(rows)
 			}

@@ -75,6 +75,64 @@ func TestBrokenListKeepsEveryone(t *testing.T) {
 	}
 }
 
+const listed = `
+timezone: UTC
+jobs: {ping: {type: http, url: "http://localhost/"}}
+schedules: {evening: {job: ping, tenants: all, at: "17:00"}}
+tenants_from: {csv: t.csv}
+`
+
+func wantWarnings(t *testing.T, c *config.Config, wanted ...string) {
+	t.Helper()
+	if len(c.Warnings) != len(wanted) {
+		t.Fatalf("got the warnings %v\nwant %q", c.Warnings, wanted)
+	}
+	for i, want := range wanted {
+		wantError(t, c.Warnings[i], want)
+	}
+}
+
+func TestJoinedExportsReadAsOne(t *testing.T) {
+	const first = "\uFEFFtenant,plan,timezone\nacme,gold,UTC\n"
+	for _, second := range []string{
+		"\uFEFFtenant,plan,timezone\nglobex,,Asia/Tokyo\n",
+		"\uFEFF\"tenant\",\"plan\",\"timezone\"\nglobex,,Asia/Tokyo\n",
+		"Time Zone,Tenant\nAsia/Tokyo,globex\n",
+	} {
+		equal(t, map[string]string{"acme": "UTC", "globex": "Asia/Tokyo"}, zones(mustLoad(t, listed, "t.csv", first+second)))
+	}
+	equal(t, map[string]string{"a": "", "b": ""}, zones(mustLoad(t, listed, "t.csv", "\uFEFFtenant\na\n\uFEFFtenant\nb\n")))
+	equal(t, map[string]string{"sg": "", "id": ""}, zones(mustLoad(t, listed, "t.csv", "id,plan\nsg,gold\nid,gold\n")))
+	equal(t, 2, len(zones(mustLoad(t, listed, "t.csv", "id,country,via,email\n7,ID,email,\n8,SG,chat,\n"))))
+	_, err := load(t, listed, "t.csv", "tenant,plan\na,gold\ntenant,region\nb,eu\n")
+	wantError(t, err, "t.csv:3: tenant \"tenant\": the row looks like a header")
+}
+
+func TestRowThatIsCommentedOutIsNoTenant(t *testing.T) {
+	c := mustLoad(t, listed, "t.csv", "#,tenant,timezone\n1,acme,UTC\n")
+	equal(t, map[string]string{"acme": "UTC"}, zones(c))
+	c = mustLoad(t, listed, "t.csv", "tenant,timezone\n# Europe\n#globex,UTC\n\n\"#1001\",UTC\n # initech,UTC")
+	equal(t, map[string]string{"#1001": "UTC"}, zones(c))
+	wantWarnings(t, c, "t.csv:3: ")
+}
+
+func TestNoteUnderOneColumnIsNoTenant(t *testing.T) {
+	for _, note := range []string{"(2 rows)", "2 rows selected.", "Exported on 8 Jan", "--------"} {
+		_, err := load(t, listed, "t.csv", "tenant\nacme\n"+note+"\n")
+		wantError(t, err, "looks like a note")
+	}
+	equal(t, 4, len(zones(mustLoad(t, listed, "t.csv", "tenant\nAcme Corp (EU)\n_internal\nSource 1\n(none),\n"))))
+}
+
+func TestColumnThatIsNearlyASettingIsAWarning(t *testing.T) {
+	for column, setting := range map[string]string{"timezon": "timezone", "TZ": "timezone", "evening_at": "evening.at",
+		"Evening Enabled": "evening.enabled", "max_runing": "max_running", "shcema": "schema"} {
+		wantWarnings(t, mustLoad(t, listed, "t.csv", "tenant,"+column+"\nacme,1\nglobex,2\n"), `did you mean "`+setting+`"?`)
+	}
+	used := strings.Replace(listed, "localhost/", "localhost/{shard}", 1)
+	wantWarnings(t, mustLoad(t, used, "t.csv", "tenant,shard,state,store,course,evening_to\nacme,1,2,3,4,5\n"))
+}
+
 func TestTenantInBothPlacesIsADuplicate(t *testing.T) {
 	_, err := load(t, fromCSV+"tenants: {b: {timezone: UTC, schema: b}}", "t.csv", goodRows)
 	wantError(t, err, `t.csv:3: tenant "b": duplicate tenant`)

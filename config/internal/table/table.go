@@ -36,6 +36,8 @@ type Row struct {
 	Width int
 	// Unended says that the file stops in this row, with no line break.
 	Unended bool
+	// Hashed says that the row starts with a # outside quotes, as a comment does.
+	Hashed bool
 	// Above says that the row comes before the one that starts the table, as a title does.
 	Above bool
 }
@@ -63,7 +65,8 @@ var (
 // most cells; a lone cell above it is a title. The error is ErrNoStart or a
 // problem.Problem.
 func Read(file string, data []byte, starts func(cells []string) bool, visit func(Row) bool) error {
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	// Files that were joined end to end have a BOM each.
+	data = bytes.ReplaceAll(data, []byte("\uFEFF"), nil)
 	if !bytes.Contains(data, []byte("\n")) {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
@@ -169,7 +172,8 @@ func (reader *rowReader) next() (Row, error) {
 		case len(cells) > MaxColumns:
 			return Row{Line: line, Cells: cells}, errTooWide
 		case len(cells) > 0:
-			return Row{Line: line, Cells: slices.Clip(cells), Width: written, Unended: !bytes.ContainsAny(text[len(text)-1:], "\r\n")}, nil
+			return Row{Line: line, Cells: slices.Clip(cells), Width: written, Unended: !bytes.ContainsAny(text[len(text)-1:], "\r\n"),
+				Hashed: bytes.HasPrefix(bytes.TrimSpace(text), []byte("#"))}, nil
 		}
 	}
 }

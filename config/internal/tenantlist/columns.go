@@ -41,6 +41,9 @@ var settings = map[string]setter{
 	},
 }
 
+// overridable is what may follow a schedule's name and a dot.
+var overridable = []string{"at", "days", "cron", "enabled"}
+
 // header says what each column sets.
 type header struct {
 	titles  []string
@@ -82,6 +85,25 @@ func readHeader(titles, schedules []string) (*header, []error) {
 	return h, faults
 }
 
+// startsAnother reports whether a row is the header of a second export, joined to
+// the first. One title is not enough to tell, since id may be a tenant's name.
+func (h *header) startsAnother(cells []string) bool {
+	name := h.titles[h.name]
+	if !slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(cell, name) }) {
+		return false
+	}
+	if len(cells) == 1 {
+		return len(h.titles) == 1 && table.Key(name) == "tenant"
+	}
+	known := 0
+	for _, cell := range cells {
+		if key := table.Key(cell); key != "" && (settings[key] != nil || slices.ContainsFunc(h.titles, func(title string) bool { return table.Key(title) == key })) {
+			known++
+		}
+	}
+	return known == len(cells) || known > 1 && nameColumn(cells) == h.name
+}
+
 // read returns the tenant of a row, and the row's first fault.
 func (h *header) read(cells []string) (tenants.Tenant, error) {
 	var t tenants.Tenant
@@ -120,8 +142,8 @@ func param(name string) setter {
 func overrider(title string, schedules []string) (setter, error) {
 	name, key, _ := strings.CutLast(title, ".")
 	name, key = strings.TrimSpace(name), table.Key(key)
-	if keys := []string{"at", "days", "cron", "enabled"}; !slices.Contains(keys, key) {
-		return nil, errors.New(problem.Unknown("setting", key, keys))
+	if !slices.Contains(overridable, key) {
+		return nil, errors.New(problem.Unknown("setting", key, overridable))
 	}
 	if !slices.Contains(schedules, name) {
 		alike := slices.DeleteFunc(slices.Clone(schedules), func(s string) bool { return table.Key(s) != table.Key(name) })

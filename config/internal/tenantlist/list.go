@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/config/internal/problem"
 	"github.com/weir/weir/config/internal/table"
@@ -25,27 +26,35 @@ type Row struct {
 // What stands under a table would otherwise be taken for a tenant, and be sent reports.
 var (
 	totals = []string{"total", "totals", "total:", "grandtotal", "sum", "合计", "总计"}
-	note   = regexp.MustCompile(`\s|^[^\pL\pN]`)
+	// note is for a row of one cell under a wider header.
+	note = regexp.MustCompile(`\s|^[^\pL\pN]`)
+	// footer is stricter, since in a list of one column Acme Corp is a tenant.
+	footer = regexp.MustCompile(`(?i)^(\(.*\)$|[-=+*_ ]+$|\d+ (rows?|records?)\b|(exported|generated|printed|(last )?updated|as of)\b.*\d|(source|notes?|total):)`)
 )
 
 // ReadCSV reads a CSV file whose columns may override the given schedules. An
 // error is about the whole file, and names it.
-func ReadCSV(file string, data []byte, schedules []string) ([]Row, error) {
-	l := list{origin: file, schedules: schedules}
-	err := table.Read(file, data, func(cells []string) bool { return nameColumn(cells) >= 0 }, l.add)
+func ReadCSV(file string, data []byte, schedules []string) (rows []Row, warnings []problem.Problem, err error) {
+	l := list{origin: file, schedules: schedules, index: map[string]int{}}
+	err = table.Read(file, data, func(cells []string) bool { return nameColumn(cells) >= 0 }, l.addLine)
 	if errors.Is(err, table.ErrNoStart) {
 		err = problem.At(problem.Place{File: file}, "found no header row; %s", needsName)
 	}
 	if n := len(l.rows); n > 1 && slices.Contains(totals, table.Key(l.rows[n-1].Name)) {
 		l.rows[n-1].Fault = errors.New("the last row looks like a total; delete it or, if it is a tenant, move it up")
 	}
-	return l.result(err)
+	if len(l.comments) > 0 {
+		warnings = append(warnings, problem.At(problem.Place{File: file, Line: l.comments[0]},
+			"rows that start with # are passed over (%d, from this one); put quotes around a first cell that really starts so", len(l.comments)))
+	}
+	rows, err = l.result(err)
+	return rows, warnings, err
 }
 
 // ReadRows reads the result of a query, in which NULL is the empty string. origin
 // stands for it in messages.
 func ReadRows(origin string, columns []string, rows [][]string, schedules []string) ([]Row, error) {
-	l := list{origin: origin, schedules: schedules}
+	l := list{origin: origin, schedules: schedules, index: map[string]int{}}
 	if nameColumn(columns) < 0 {
 		return nil, problem.At(problem.Place{File: origin}, needsName)
 	}
@@ -67,32 +76,54 @@ type list struct {
 	problems problem.List
 	// ragged says that a row has left out its last cells, as typed ones do.
 	ragged bool
+	// comments has the lines of those comments that could be tenants.
+	comments []int
+}
+
+// addLine sets aside what only a file has: titles, comments, further headers and a cut.
+func (l *list) addLine(row table.Row) bool {
+	switch {
+	case row.Above:
+		return true
+	case l.header == nil:
+	case l.header.startsAnother(row.Cells):
+		l.header = nil
+	case row.Hashed:
+		// A row with cells could be a tenant such as #1001, or one with a channel in its first column.
+		if row.Width >= min(2, len(l.header.titles)) {
+			l.comments = append(l.comments, row.Line)
+		}
+		return true
+	case row.Width >= len(l.header.titles):
+	case row.Unended && !l.ragged && !footer.MatchString(row.Cells[0]):
+		// Not just a bad row: the tenants that came after it are missing too.
+		l.problems.Add(problem.At(problem.Place{File: l.origin, Line: row.Line},
+			"the file looks cut off: its last row has %d of the %d cells, and no line break; if the row is whole, end it with one",
+			row.Width, len(l.header.titles)))
+		return false
+	default:
+		l.ragged = true
+	}
+	return l.add(row)
 }
 
 func (l *list) add(row table.Row) bool {
 	place := problem.Place{File: l.origin, Line: row.Line}
 	switch {
-	case row.Above:
 	case l.header == nil:
 		var faults []error
 		l.header, faults = readHeader(row.Cells, l.schedules)
 		for _, fault := range faults {
 			l.problems.Add(problem.At(place, "%v", fault))
 		}
-		l.index = map[string]int{}
 	case len(l.rows) == maxTenants:
 		l.problems.Add(problem.At(place, "the list has more than %d tenants", maxTenants))
-	case len(row.Cells) > 1 && slices.Equal(row.Cells, l.header.titles):
-		// Two exports were joined end to end.
-	case row.Unended && row.Width < len(l.header.titles) && !l.ragged:
-		// Not just a bad row: the tenants that came after it are missing too.
-		l.problems.Add(problem.At(place, "the file looks cut off: its last row has %d of the %d cells, and no line break; if the row is whole, end it with one",
-			row.Width, len(l.header.titles)))
 	default:
-		l.ragged = l.ragged || row.Width < len(l.header.titles)
 		tenant, fault := l.header.read(row.Cells)
-		if len(l.header.titles) > 1 && row.Width == 1 && note.MatchString(row.Cells[0]) {
-			fault = errors.New("the row looks like a note; delete it or, if it is a tenant, add its other cells")
+		if row.Width == 1 && (len(l.header.titles) > 1 && note.MatchString(row.Cells[0]) || footer.MatchString(row.Cells[0])) {
+			fault = errors.New("the row looks like a note; delete it or, if it is a tenant, put a separator after its name")
+		} else if row.Width > 1 && strings.EqualFold(tenant.Name, "tenant") && tenant.Name == l.header.titles[l.header.name] {
+			fault = errors.New(`the row looks like a header with other columns; merge the two tables or, if it is a tenant, call the column "id"`)
 		}
 		if first, seen := l.index[tenant.Name]; seen && tenant.Name != "" {
 			// Neither row can be trusted over the other.

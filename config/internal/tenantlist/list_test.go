@@ -14,7 +14,7 @@ var schedules = []string{"evening", "month-end"}
 
 func readCSV(t *testing.T, text string) []tenants.Tenant {
 	t.Helper()
-	rows, err := tenantlist.ReadCSV("tenants.csv", []byte(text), schedules)
+	rows, _, err := tenantlist.ReadCSV("tenants.csv", []byte(text), schedules)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +83,7 @@ func TestBadFileIsRefusedWithRowAndCause(t *testing.T) {
 		"id," + strings.Repeat("b,", 2000):     "tenants.csv:1: the row has too many cells",
 		"id\na\n" + strings.Repeat(",", 2<<20): "tenants.csv:3: the row is longer than 1 MiB",
 	} {
-		if _, err := tenantlist.ReadCSV("tenants.csv", []byte(text), schedules); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := tenantlist.ReadCSV("tenants.csv", []byte(text), schedules); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)
 		}
 	}
@@ -101,7 +101,7 @@ func TestBadRowSpoilsOnlyItself(t *testing.T) {
 		",1":         "the tenant cell is empty",
 		"b,1\nb,2":   "duplicate tenant, in rows 3 and 4",
 	} {
-		rows, err := tenantlist.ReadCSV("tenants.csv", []byte("tenant,max_running,evening.enabled\na,1\n"+row+"\nc,1\n"), schedules)
+		rows, _, err := tenantlist.ReadCSV("tenants.csv", []byte("tenant,max_running,evening.enabled\na,1\n"+row+"\nc,1\n"), schedules)
 		if err != nil || len(rows) != 3 || rows[0].Fault != nil || rows[2].Fault != nil {
 			t.Fatalf("%q: got %+v, %v", row, rows, err)
 		}
@@ -113,7 +113,7 @@ func TestBadRowSpoilsOnlyItself(t *testing.T) {
 
 func TestWhatStandsUnderTheTableIsNoTenant(t *testing.T) {
 	for footer, want := range map[string]string{"Total,3": "looks like a total", "(2 rows)": "looks like a note", "---": "looks like a note"} {
-		rows, err := tenantlist.ReadCSV("tenants.csv", []byte("tenant,share\nAcme Corp,\nb\n"+footer), nil)
+		rows, _, err := tenantlist.ReadCSV("tenants.csv", []byte("tenant,share\nAcme Corp,\nb\n"+footer), nil)
 		if err != nil || rows[0].Fault != nil || rows[1].Fault != nil {
 			t.Fatalf("%q: got %+v, %v", footer, rows, err)
 		}
@@ -126,7 +126,7 @@ func TestWhatStandsUnderTheTableIsNoTenant(t *testing.T) {
 func TestFileThatIsCutOffIsRefusedWhole(t *testing.T) {
 	const top = "tenant,recipients,evening.enabled\nacme,a@acme.test,\n"
 	for _, last := range []string{"glo", "Globex Co", "globex,", "globex,g@glo"} {
-		_, err := tenantlist.ReadCSV("tenants.csv", []byte(top+last), schedules)
+		_, _, err := tenantlist.ReadCSV("tenants.csv", []byte(top+last), schedules)
 		if want := "tenants.csv:3: the file looks cut off"; err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", last, err, want)
 		}
@@ -140,7 +140,7 @@ func FuzzReadCSV(f *testing.F) {
 	f.Add("Title\ntenant;share;evening.at\n007;1,5;{9:00}\n")
 	f.Add("id\tplan\r\na\t\"x\ny\"\r\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		rows, _ := tenantlist.ReadCSV("f", []byte(text), schedules)
+		rows, _, _ := tenantlist.ReadCSV("f", []byte(text), schedules)
 		seen := map[string]bool{"": true}
 		for _, row := range rows {
 			if row.Fault == nil && seen[row.Name] {
