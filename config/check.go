@@ -62,6 +62,7 @@ func (l *loader) finish() (*Config, error) {
 
 	l.warnOfStrangers()
 	l.checkParams()
+	l.warnOfHiddenParams()
 	l.warnOfMistypedColumns()
 	blamed := map[string]bool{}
 	for r := range l.refusals(parts, assembly) {

@@ -370,3 +370,24 @@ jobs: {one: {type: report, source: main, shared: true, query: select 1}}
 	}
 	equal(t, 0, len(mustLoad(t, text+`files: {url: "s3://reports"}`).Warnings))
 }
+
+func TestParamThatABuiltInNameHidesIsAWarning(t *testing.T) {
+	const top = `timezone: UTC
+channels: {mail: {type: mail, host: localhost, from: a@b.example}}
+sources: {main: {url: "sqlite:shop.db"}}
+tenants: {acme: {params: {status: active, day: Monday, first_day: 2020-01-01, payload: x}}}
+jobs:
+  j: `
+	const report = "type: report, source: main, query: select @tenant"
+	for job, wanted := range map[string][]string{
+		`type: http, url: "http://localhost/{day}/{status}/{date}"`:                          {`jobs.j: {day} is built in, and hides the param of that name, which tenant "acme" has`},
+		`type: http, url: "http://localhost/", body: "{payload}"`:                            {"{payload} is built in"},
+		report + `, filename: "{day}"`:                                                       {"{day} is built in"},
+		report + `, deliver: [{channel: mail, to: a@b.example, subject: "{status} {rows}"}]`: {"{status} is built in"},
+		`notify: [{channel: mail, to: a@b.example, body: "{status} {status}"}]`:              {"{status} is built in"},
+		report + " || @day || @first_day":                                                    {"@first_day is built in"},
+		report + " || @status":                                                               nil,
+	} {
+		wantWarnings(t, mustLoad(t, top+"{"+job+"}"), wanted...)
+	}
+}

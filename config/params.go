@@ -100,3 +100,56 @@ func (l *loader) warnOfMistypedColumns() {
 		}
 	}
 }
+
+// sqlBuiltins are the names that package source binds before it looks among the params.
+var sqlBuiltins = []string{"tenant", "task_id", "slot", "period_start", "period_end", "first_day", "last_day"}
+
+// builtins lists the names in a job that weir fills in itself, as they are written: {day} or @slot.
+func (j Job) builtins() []string {
+	var written []string
+	add := func(params []string, texts ...string) {
+		for _, name := range template.NamesIn(texts...) {
+			if template.IsBuiltin(name) || !slices.Contains(params, name) {
+				written = append(written, "{"+name+"}")
+			}
+		}
+	}
+	request := []string{j.URL.Reveal()}
+	for _, value := range j.Headers {
+		request = append(request, value.Reveal())
+	}
+	if j.Body != nil {
+		request = append(request, *j.Body)
+	}
+	add(j.request().Params(), request...)
+	add(template.NamesIn(j.Filename), j.Filename)
+	var messages []string
+	for _, t := range j.Deliver {
+		messages = slices.Concat(messages, t.To, []string{t.Subject, t.Body})
+	}
+	for _, n := range j.Notify {
+		messages = slices.Concat(messages, n.To, []string{n.Subject, n.Body})
+	}
+	for _, text := range messages {
+		add(deliver.Target{Body: text}.Params(), text)
+	}
+	for _, name := range j.sqlNames() {
+		if slices.Contains(sqlBuiltins, name) {
+			written = append(written, "@"+name)
+		}
+	}
+	slices.Sort(written)
+	return slices.Compact(written)
+}
+
+// warnOfHiddenParams points out a name whose value is not the param that its writer may have meant.
+func (l *loader) warnOfHiddenParams() {
+	holders := holders(l.AllTenants())
+	for name, j := range sorted(l.Jobs) {
+		for _, written := range j.builtins() {
+			if tenant, has := holders[strings.Trim(written, "{@}")]; has {
+				l.warn(strict.Path{"jobs", name}, "%s is built in, and hides the param of that name, which tenant %.80q has; rename the param", written, tenant)
+			}
+		}
+	}
+}
