@@ -117,7 +117,7 @@ func TestRowThatIsCommentedOutIsNoTenant(t *testing.T) {
 }
 
 func TestNoteUnderOneColumnIsNoTenant(t *testing.T) {
-	for _, note := range []string{"(2 rows)", "2 rows selected.", "Exported on 8 Jan", "--------"} {
+	for _, note := range []string{"(2 rows)", "2 rows selected.", "Exported on 8 Jan", "--------", "```"} {
 		_, err := load(t, listed, "t.csv", "tenant\nacme\n"+note+"\n")
 		wantError(t, err, "looks like a note")
 	}
@@ -126,7 +126,7 @@ func TestNoteUnderOneColumnIsNoTenant(t *testing.T) {
 
 func TestColumnThatIsNearlyASettingIsAWarning(t *testing.T) {
 	for column, setting := range map[string]string{"timezon": "timezone", "TZ": "timezone", "evening_at": "evening.at",
-		"Evening Enabled": "evening.enabled", "max_runing": "max_running", "shcema": "schema"} {
+		"Evening Enabled": "evening.enabled", "max_runnin": "max_running", "shcema": "schema"} {
 		wantWarnings(t, mustLoad(t, listed, "t.csv", "tenant,"+column+"\nacme,1\nglobex,2\n"), `did you mean "`+setting+`"?`)
 	}
 	used := strings.Replace(listed, "localhost/", "localhost/{shard}", 1)

@@ -29,7 +29,7 @@ var (
 	// note is for a row of one cell under a wider header.
 	note = regexp.MustCompile(`\s|^[^\pL\pN]`)
 	// footer is stricter, since in a list of one column Acme Corp is a tenant.
-	footer = regexp.MustCompile(`(?i)^(\(.*\)$|[-=+*_ ]+$|\d+ (rows?|records?)\b|(exported|generated|printed|(last )?updated|as of)\b.*\d|(source|notes?|total):)`)
+	footer = regexp.MustCompile(`(?i)^(\(.*\)$|[[:punct:] ]+$|\d+ (rows?|records?)\b|(exported|generated|printed|(last )?updated|as of)\b.*\d|(source|notes?|total):)`)
 )
 
 // ReadCSV reads a CSV file whose columns may override the given schedules. An
