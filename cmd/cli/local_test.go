@@ -168,6 +168,14 @@ func TestTenantsAreListedFromTheConfigWithoutSecrets(t *testing.T) {
 	}
 }
 
+func TestListingTenantsWarnsOfAMistypedColumn(t *testing.T) {
+	list := file(t, "tenants.csv", "tenant,timezon\nacme,Asia/Shanghai\n")
+	r := weir(t, "tenants", "list", "-c", file(t, "weir.yaml", baseConfig+"tenants_from: {csv: "+list+"}")).want(0)
+	if !strings.Contains(r.err, `did you mean "timezone"?`) {
+		t.Errorf("it said: %s", r.err)
+	}
+}
+
 func TestImportPrintsAConfigAndWarnsApart(t *testing.T) {
 	const samples = "../../config/powerjob/testdata/"
 	want, err := os.ReadFile(samples + "all.yaml")

@@ -46,6 +46,9 @@ func (a *app) listConfiguredTenants(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
+	for _, warning := range c.Warnings {
+		a.warn("%s", warning)
+	}
 	list := c.AllTenants()
 	for i := range list {
 		list[i].Timezone = cmp.Or(list[i].Timezone, c.Timezone)
