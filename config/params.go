@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/config/internal/tenantlist"
 	"github.com/weir/weir/config/tenants"
 	"github.com/weir/weir/jobs/deliver"
+	"github.com/weir/weir/jobs/source"
 	"github.com/weir/weir/jobs/template"
 )
 
@@ -101,9 +102,6 @@ func (l *loader) warnOfMistypedColumns() {
 	}
 }
 
-// sqlBuiltins are the names that package source binds before it looks among the params.
-var sqlBuiltins = []string{"tenant", "task_id", "slot", "period_start", "period_end", "first_day", "last_day"}
-
 // builtins lists the names in a job that weir fills in itself, as they are written: {day} or @slot.
 func (j Job) builtins() []string {
 	var written []string
@@ -134,7 +132,7 @@ func (j Job) builtins() []string {
 		add(deliver.Target{Body: text}.Params(), text)
 	}
 	for _, name := range j.sqlNames() {
-		if slices.Contains(sqlBuiltins, name) {
+		if source.IsBuiltin(name) {
 			written = append(written, "@"+name)
 		}
 	}

@@ -40,6 +40,12 @@ var ownNames = map[string]Kind{
 	"first_day": Date, "last_day": Date,
 }
 
+// IsBuiltin reports whether weir gives @name its value, whatever the params and the payload hold.
+func IsBuiltin(name string) bool {
+	_, ok := ownNames[name]
+	return ok
+}
+
 // binder finds the values of one task's names.
 type binder struct {
 	in Input
