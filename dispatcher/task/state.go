@@ -29,10 +29,10 @@ var stateNames = []string{"", "delayed", "ready", "retrying", "blocked", "runnin
 // moves is the one table of legal moves. A new task comes from zero.
 var moves = [...][]State{
 	0:         {Delayed, Ready, Blocked, Rejected, Skipped},
-	Delayed:   {Ready, Blocked, Cancelled, Skipped},
-	Ready:     {Running, Blocked, Cancelled, Skipped},
-	Retrying:  {Ready, Blocked, Cancelled, Skipped},
-	Blocked:   {Delayed, Ready, Cancelled, Skipped},
+	Delayed:   {Ready, Blocked, Failed, Cancelled, Skipped},
+	Ready:     {Running, Blocked, Failed, Cancelled, Skipped},
+	Retrying:  {Ready, Blocked, Failed, Cancelled, Skipped},
+	Blocked:   {Delayed, Ready, Failed, Cancelled, Skipped},
 	Running:   {Ready, Retrying, Blocked, Succeeded, Failed, Cancelled, Skipped},
 	Succeeded: {Delayed, Ready, Blocked},
 	Failed:    {Delayed, Ready, Blocked},

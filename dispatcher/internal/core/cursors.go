@@ -34,7 +34,7 @@ type cursor struct {
 	// line and backfills are the live tasks that must run in turn.
 	line, backfills []*Task
 	// beside is those that wait for none.
-	beside []*Task
+	beside map[*Task]struct{}
 	delay  *timer
 	// emptiedAt is when its line last emptied, which after a restart may be before it has a group.
 	emptiedAt     int64
@@ -215,8 +215,7 @@ func (c *Core) lineOf(t *Task) (*cursor, *[]*Task) {
 
 func (c *Core) joinLine(t *Task) {
 	if t.Origin == Concurrent {
-		k := c.schedules.cursor(CursorName{t.Schedule, t.Tenant})
-		k.beside = append(k.beside, t)
+		include(&c.schedules.cursor(CursorName{t.Schedule, t.Tenant}).beside, t)
 	}
 	if _, line := c.lineOf(t); line != nil {
 		*line = append(*line, t)
@@ -226,13 +225,7 @@ func (c *Core) joinLine(t *Task) {
 func (c *Core) leaveLine(t *Task) {
 	if t.Origin == Concurrent {
 		k := c.schedules.cursor(CursorName{t.Schedule, t.Tenant})
-		if last := len(k.beside) - 1; k.beside[last] == t {
-			k.beside = slices.Delete(k.beside, last, last+1)
-		} else if i := slices.Index(k.beside, t); i > 0 {
-			k.beside = slices.Delete(k.beside, i, i+1)
-		} else {
-			k.beside[0], k.beside = nil, k.beside[1:]
-		}
+		delete(k.beside, t)
 		c.schedules.discardIfUnused(k)
 	}
 	k, line := c.lineOf(t)
@@ -272,6 +265,12 @@ func (c *Core) aheadInLine(t *Task) *Task {
 	return nil
 }
 
+// mustBeCovered reports whether the loss of t's period would leave a hole. It may, if its schedule is gone for now.
+func (c *Core) mustBeCovered(t *Task) bool {
+	groups := c.schedules.named(t.Schedule)
+	return (t.Origin == Serial || t.Origin == Concurrent) && (len(groups) == 0 || groups[0].Schedule.Period == schedule.SinceLast)
+}
+
 // yieldPeriod hands the period of a task that will not run to the next one, so that periods still tile.
 // It reports whether one took it.
 func (c *Core) yieldPeriod(t *Task) bool {
@@ -291,7 +290,7 @@ func (c *Core) yieldPeriod(t *Task) bool {
 	if groups := c.schedules.named(t.Schedule); len(groups) == 0 || groups[0].Schedule.Period != schedule.SinceLast {
 		return false
 	}
-	for _, next := range slices.Concat(k.line, k.beside) {
+	for _, next := range slices.Concat(k.line, inOrder(k.beside)) {
 		if next != t && next.PeriodStart == t.PeriodEnd && next.Starts == 0 && next.State != task.Running {
 			c.editOccasion(next).PeriodStart = t.PeriodStart
 			return true

@@ -213,10 +213,11 @@ func (c *Core) expiryTimer(t *Task) *timer {
 	if expiry.fire == nil {
 		expiry.fire = func() {
 			why := "expired at " + c.clock(t.ExpiresAt) + " while it was still waiting"
-			if !c.yieldPeriod(t) && (t.Origin == Serial || t.Origin == Concurrent) {
-				why += "; no later run covers its period, so retry it if that is needed"
+			if c.yieldPeriod(t) || !c.mustBeCovered(t) {
+				c.end(t, task.Skipped, why)
+			} else { // a hole in the reports must raise an alert
+				c.end(t, task.Failed, why+", and no later run covers its period")
 			}
-			c.end(t, task.Skipped, why)
 		}
 	}
 	return expiry

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -65,9 +64,9 @@ func tile(t *testing.T, seed uint64, s schedule.Schedule) {
 		}
 	}
 	r.advance(3 * time.Hour)
-	// A skipped task has passed its period on, unless it says otherwise.
+	// A skipped task has passed its period on.
 	all := slices.DeleteFunc(r.list(task.Filter{}), func(s core.Snapshot) bool {
-		return s.State == task.Skipped && !strings.Contains(s.Error, "no later run") || s.Stop == core.StopReplace
+		return s.State == task.Skipped || s.Stop == core.StopReplace
 	})
 	slices.SortStableFunc(all, func(a, b core.Snapshot) int { return cmp.Compare(a.PeriodStart, b.PeriodStart) })
 	for i := 1; i < len(all); i++ {
