@@ -153,7 +153,7 @@ func TestRetriedChildrenWaitForTheirParentsPredecessor(t *testing.T) {
 		case "failure":
 			r.finish(first, task.ClassPermanent)
 			r.finish(root, task.ClassPermanent)
-			r.act(task.Retry, first)
+			equal(t, "the action's error", r.act(task.Retry, first), nil)
 		}
 		r.is(task.Running, first)
 		equal(t, "the inner child's starts before the first has succeeded", r.get(inner).Starts, 1)
@@ -171,7 +171,7 @@ func TestRetryReachesAChildThatIsStillStopping(t *testing.T) {
 	parent := r.submit(task.Request{})
 	child := r.spawn(parent, task.Request{})[0].ID
 	r.finish(parent, 0)
-	r.act(task.Cancel, parent)
+	equal(t, "the action's error", r.act(task.Cancel, parent), nil)
 	equal(t, "the retry's error", r.act(task.Retry, parent), nil)
 	r.finish(child, task.ClassCancelled)
 	r.is(task.Running, child)

@@ -386,7 +386,7 @@ func TestRetriedWorkflowWaitsForTheRunUnderWay(t *testing.T) {
 		r.finish(oldStep, task.ClassPermanent)
 		r.finish(old, task.ClassPermanent)
 		run, step := begin()
-		if r.act(task.Retry, old); restart {
+		if equal(t, "the retry's error", r.act(task.Retry, old), nil); restart {
 			r.restart()
 		}
 		equal(t, "steps running", r.lane().InUse, 1)
@@ -402,7 +402,7 @@ func TestRetriedTaskTakesItsPeriodBack(t *testing.T) {
 	r.advance(130 * time.Minute)
 	r.handler = takes(time.Second)
 	r.finish(r.last(), 0)
-	r.act(task.Retry, r.list(task.Filter{})[1].ID)
+	equal(t, "the action's error", r.act(task.Retry, r.list(task.Filter{})[1].ID), nil)
 	r.advance(time.Hour)
 	r.shows(hoursOf, "12-13 succeeded", "13-14 succeeded", "14-15 succeeded")
 }
@@ -415,7 +415,7 @@ func TestReplaceSparesARetryWhosePeriodItWouldNotCover(t *testing.T) {
 	r.finish(failed, task.ClassPermanent)
 	r.handler = takes(10 * time.Minute)
 	r.advance(115 * time.Minute)
-	r.act(task.Retry, failed)
+	equal(t, "the action's error", r.act(task.Retry, failed), nil)
 	r.advance(30 * time.Minute)
 	r.shows(hoursOf, "12-13 succeeded", "13-14 succeeded", "14-15 succeeded")
 }

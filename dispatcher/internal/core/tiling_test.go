@@ -55,10 +55,10 @@ func tile(t *testing.T, seed uint64, s schedule.Schedule) {
 			if all := r.list(task.Filter{}); len(all) > 0 {
 				if pick := all[max(0, len(all)-1-random.IntN(4))]; pick.State.Live() {
 					if pick.Stop == 0 {
-						r.act(task.Cancel, pick.ID)
+						equal(t, "the action's error", r.act(task.Cancel, pick.ID), nil)
 					}
 				} else if pick.State != task.Skipped && pick.State != task.Succeeded {
-					r.act(task.Retry, pick.ID)
+					equal(t, "the action's error", r.act(task.Retry, pick.ID), nil)
 				}
 			}
 		}
