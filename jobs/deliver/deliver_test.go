@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -216,6 +218,31 @@ func TestLargeFileBecomesALinkThatSurvivesARestartAndExpires(t *testing.T) {
 		time.Sleep(time.Hour + time.Second)
 		expect(link, http.StatusGone)
 	})
+}
+
+func TestLinkPromisesNoLongerThanItsFileIsKept(t *testing.T) {
+	hook := notifytest.NewChat(notify.Webhook)
+	options := hook.Options()
+	options.MaxFile = 5
+	r := start(t, channels{"hook": options}, deliver.Job{Deliver: []deliver.Target{{Channel: "hook"}}}, deliver.Settings{}, "https://weir.example", "")
+	sent := r.run("0")[0]
+	stored, err := filepath.Glob(r.dir + "/files/acme/orders/*/*")
+	r.must(err)
+	resend := func(written time.Time) task.Task {
+		r.must(os.Chtimes(stored[0], written, written))
+		_, err := r.d.Retry(t.Context(), sent.ID, task.RetryOptions{Force: true})
+		r.must(err)
+		return r.wait(sent.ID)
+	}
+	const keep = 30 * 24 * time.Hour
+	removal := time.Now().Add(time.Hour).Truncate(time.Second)
+	resend(removal.Add(-keep))
+	if link := hook.Received()[1].Links[0].URL; !strings.Contains(link, fmt.Sprintf("expires=%d&", removal.Unix())) {
+		t.Errorf("the file is kept until %d, and the link is %s", removal.Unix(), link)
+	}
+	if got := resend(time.Now().Add(-keep)); got.State != task.Failed || !strings.Contains(got.Error, "files.keep") {
+		t.Errorf("a link to a file that is due for removal is %v: %s", got.State, got.Error)
+	}
 }
 
 func TestLargeMailLinksOrSaysWhatALinkNeeds(t *testing.T) {

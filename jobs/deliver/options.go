@@ -61,6 +61,7 @@ type Settings struct {
 	// A larger one is linked.
 	MaxAttachment int64
 	// LinkExpiry is how long a link works: 7 days, which is also the most.
+	// It ends sooner if its file's retention does.
 	LinkExpiry time.Duration
 }
 

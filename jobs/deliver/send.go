@@ -134,9 +134,14 @@ func (c *courier) enclose(ctx context.Context, m *notify.Message, p parcel, vars
 	}
 
 	size := humanize.IBytes(uint64(file.Size))
-	link, err := c.Files.Link(ctx, key, c.Settings.LinkExpiry)
+	now := time.Now()
+	valid := min(c.Settings.LinkExpiry, c.Files.KeptUntil(file).Sub(now))
+	if valid < time.Second {
+		return task.Permanent(fmt.Errorf("link to file %q: %w", key, files.ErrNotFound))
+	}
+	link, err := c.Files.Link(ctx, key, valid)
 	if link.URL == "" && err == nil && c.Links != nil {
-		link.Expires = time.Now().Add(c.Settings.LinkExpiry)
+		link.Expires = now.Add(valid)
 		link.URL, err = c.Links.sign(key, link.Expires)
 	}
 	if err != nil {

@@ -74,6 +74,9 @@ func (s *Store) Open(ctx context.Context, key string) (*File, error) {
 	return f, nil
 }
 
+// KeptUntil returns when f's retention ends.
+func (s *Store) KeptUntil(f *File) time.Time { return f.Modified.Add(s.keep) }
+
 // Replica names the replica whose folder holds what this Store publishes. It is
 // empty if every replica can read that, or there can be no other.
 func (s *Store) Replica() string { return s.replica }
