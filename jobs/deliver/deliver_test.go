@@ -302,6 +302,29 @@ func TestReportWithNoRecipientsFailsUntilTheParamIsMended(t *testing.T) {
 	}
 }
 
+func TestRemovedRecipientGetsNothingThatWasWaiting(t *testing.T) {
+	mail := notifytest.NewMail(t)
+	mail.Refuse("stranger@y.example", 550)
+	r := start(t, channels{"mail": mail.Options()}, byMail, deliver.Settings{}, "", "stranger@y.example")
+	sent := r.run("0")[0]
+	mail.Refuse("stranger@y.example", 0)
+	settings := r.d.Settings()
+	settings.Tenants = []dispatcher.TenantOptions{{Name: "acme", Params: map[string]string{"recipients": "Ay <A@x.example>"}}}
+	r.must(r.d.Configure(t.Context(), settings))
+	retry := func(to string) task.Task {
+		payload := strings.Replace(string(sent.Payload), "stranger@y.example", to, 1)
+		_, err := r.d.Retry(t.Context(), sent.ID, task.RetryOptions{Payload: json.RawMessage(payload)})
+		r.must(err)
+		return r.wait(sent.ID)
+	}
+	if got := retry("stranger@y.example"); !strings.Contains(got.Error, "no longer") || len(mail.Received()) > 0 {
+		t.Fatalf("it is %v (%s), and reached %q", got.State, got.Error, recipientsOf(mail.Received()))
+	}
+	if got := retry("a@x.example"); recipientsOf(mail.Received()) != "a@x.example" {
+		t.Errorf("with the new address it is %v: %s", got.State, got.Error)
+	}
+}
+
 func TestTooManyRecipientsFailOnceAndGetNothing(t *testing.T) {
 	var list strings.Builder
 	for i := range 1001 {

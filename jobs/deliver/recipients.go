@@ -53,11 +53,7 @@ func (r route) recipients(t Target, vars template.Vars) ([]string, error) {
 	var found []string
 	seen := map[string]bool{}
 	for _, to := range split(list) {
-		key := to
-		if address, err := mail.ParseAddress(to); err == nil {
-			key = strings.ToLower(address.Address)
-		}
-		if !seen[key] {
+		if key := identity(to); !seen[key] {
 			seen[key], found = true, append(found, to)
 		}
 		if len(found) > maxRecipients {
@@ -68,6 +64,14 @@ func (r route) recipients(t Target, vars template.Vars) ([]string, error) {
 		return nil, fmt.Errorf("to: %w in %s", errNoRecipients, t.To)
 	}
 	return found, nil
+}
+
+// identity is the same for every spelling of one recipient.
+func identity(to string) string {
+	if address, err := mail.ParseAddress(to); err == nil {
+		return strings.ToLower(address.Address)
+	}
+	return to
 }
 
 func expand(text string, vars template.Vars, escape func(string) string) (string, error) {

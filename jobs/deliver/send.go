@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,12 +39,37 @@ func (c *courier) send(ctx context.Context, id task.ID, p parcel, t tenant) erro
 			return err
 		}
 	}
+	if err := c.stillMeant(p, vars); err != nil {
+		return task.Permanent(err)
+	}
 	err = r.Send(ctx, m)
 	switch after, retry := notify.Retryable(err); {
 	case !retry:
 		return task.Permanent(err)
 	case after > 0:
 		return task.UnavailableFor(err, after)
+	}
+	return err
+}
+
+// stillMeant refuses a parcel whose channel or recipient has been taken off its
+// job since it was packed, so that mending a wrong address also stops what waits for it.
+func (c *courier) stillMeant(p parcel, vars template.Vars) error {
+	targets := c.Jobs[p.Job].Deliver
+	if p.Event != reportReady {
+		targets = c.Jobs[p.Job].targets()[len(targets):]
+	}
+	err := fmt.Errorf("job %s no longer sends this by channel %q", p.Job, p.Target.Channel)
+	want := identity(p.Recipient)
+	for _, target := range targets {
+		if target.Channel != p.Target.Channel {
+			continue
+		}
+		recipients, listErr := c.routes[target.Channel].recipients(target, vars)
+		if want == "" || slices.ContainsFunc(recipients, func(to string) bool { return identity(to) == want }) {
+			return nil
+		}
+		err = errors.Join(fmt.Errorf("%s is no longer a recipient; to send to one who is, retry with that as the payload's recipient", p.Recipient), listErr)
 	}
 	return err
 }
