@@ -60,7 +60,7 @@ func (f *filterFlags) set(param wire.FilterParam, text string) (err error) {
 	switch {
 	case strings.TrimSpace(text) == "":
 		// An unset shell variable must not widen what is cancelled.
-		return errors.New("it is empty")
+		return errEmpty
 	case param.Name == "tenant":
 		if values, err = splitNames(text); err != nil {
 			return err
@@ -72,7 +72,7 @@ func (f *filterFlags) set(param wire.FilterParam, text string) (err error) {
 	}
 	// The same value is let through, since completion reads the flags twice.
 	if earlier := f.values.Get(param.Name); earlier != "" && earlier != values[0] && !param.Repeats {
-		return errors.New("it can be given only once")
+		return errTwice
 	}
 	f.values[param.Name] = append(f.values[param.Name], values...)
 	f.Filter, err = wire.ParseFilter(f.values)

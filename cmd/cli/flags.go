@@ -4,13 +4,20 @@ import (
 	"cmp"
 	"encoding"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/weir/weir/dispatcher/task"
+)
+
+var (
+	errEmpty = errors.New("it is empty")
+	errTwice = errors.New("it can be given only once")
 )
 
 // parsed is a flag that is checked as it is read, so that a bad value is wrong usage.
@@ -25,6 +32,36 @@ func (p *parsed) Type() string   { return p.kind }
 func (p *parsed) Set(text string) error {
 	p.text = text
 	return p.parse(text)
+}
+
+// single is a flag of text that is neither empty nor given twice. An unset shell variable must not
+// choose the default server or drop a key, nor a second --tenant silently replace the first.
+type single struct {
+	pflag.Value
+	given bool
+}
+
+func (s *single) Set(text string) error {
+	switch {
+	case strings.TrimSpace(text) == "":
+		return errEmpty
+	case s.given && text != s.String(): // completion reads the flags twice
+		return errTwice
+	}
+	s.given = true
+	return s.Value.Set(text)
+}
+
+// makeSingle guards the flags of text of cmd and of the commands under it.
+func makeSingle(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if f.Value.Type() == "string" && f.Name != "note" {
+			f.Value = &single{Value: f.Value}
+		}
+	})
+	for _, sub := range cmd.Commands() {
+		makeSingle(sub)
+	}
 }
 
 // textFlag adds a flag for a value that can read itself, such as a task.Duration.

@@ -23,6 +23,18 @@ func TestSubmitWaitFollowsTheTaskToItsEnd(t *testing.T) {
 	equal(t, first, s.weir("submit", "echo", "--idempotency-key", "k").want(0, "earlier task").id())
 }
 
+func TestAFlagOfTextIsNeitherEmptyNorGivenTwice(t *testing.T) {
+	s := serve(t, "")
+	t.Setenv("WEIR_SERVER", s.url)
+	for _, flag := range []string{"--server", "--config", "--tenant", "--payload", "--idempotency-key", "--file"} {
+		weir(t, "submit", "echo", flag, "").want(2, flag+`" flag: it is empty`)
+	}
+	s.weir("submit", "echo", "--tenant", "acme", "--tenant", "globex").want(2, "only once")
+	s.weir("schedules", "backfill", "evening", "--tenant", "acme", "--tenant", "globex").want(2, "only once")
+	s.weir("tasks").want(0, "No tasks match")
+	s.weir("lanes", "pause", "default", "--note", "").want(0)
+}
+
 func TestAFileIsSubmittedInBatchesWithTheFlagsAsDefaults(t *testing.T) {
 	s := serve(t, "")
 	text := "\ufeff" + `{"tenant": "own", "payload": {"Log":"b"}}` + "\r\n\r\n" + strings.Repeat("{}\r\n", task.MaxBatch)

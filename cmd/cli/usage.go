@@ -21,6 +21,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // setUsage gives every command its help, and its answers to wrong usage.
 func (a *app) setUsage(root *cobra.Command, foreign []*cobra.Command) {
 	a.completeScopes(root)
+	makeSingle(root)
 	root.AddCommand(foreign...)
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
