@@ -19,6 +19,13 @@ var actionWords = map[task.Action]struct{ verb, doing, past, short, filter strin
 	task.Requeue: {"Requeue", "Requeuing", "Requeued", "Stop running tasks and give their attempts back, or end their back-off", "--state retrying --job export"},
 }
 
+// unsuited says why an action passes over a task that its filter matches.
+var unsuited = map[task.Action]string{
+	task.Cancel:  "have ended",
+	task.Retry:   "have not ended, or succeeded and need --force",
+	task.Requeue: "are neither running nor retrying",
+}
+
 func (a *app) actionCommand(action task.Action) *cobra.Command {
 	words := actionWords[action]
 	cmd := &cobra.Command{
@@ -116,6 +123,11 @@ func (a *app) actOnMatches(ctx context.Context, c *client.Client, bulk task.Bulk
 	trial := bulk
 	trial.DryRun = true
 	preview, err := c.Apply(ctx, trial)
+	if err == nil && preview.Matched == 0 {
+		if page, _ := c.List(ctx, task.Query{Filter: bulk.Filter, Limit: 1}); len(page.Tasks) > 0 { // only a hint depends on it
+			a.warn("the tasks that match %s", unsuited[bulk.Action])
+		}
+	}
 	switch {
 	case err != nil:
 		return err

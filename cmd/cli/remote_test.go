@@ -35,6 +35,14 @@ func TestAFlagOfTextIsNeitherEmptyNorGivenTwice(t *testing.T) {
 	s.weir("lanes", "pause", "default", "--note", "").want(0)
 }
 
+func TestAChangeThatSuitsNoMatchSaysWhy(t *testing.T) {
+	s := serve(t, "")
+	s.weir("submit", "echo", "--wait").want(0)
+	s.weir("tasks", "retry", "--job", "echo", "--yes").want(0, "Retried 0 tasks", "warning: .*--force")
+	s.weir("tasks", "cancel", "--job", "echo", "--dry-run").want(0, "warning: .*have ended")
+	equal(t, "", s.weir("tasks", "retry", "--state", "failed", "--yes").want(0).err)
+}
+
 func TestAFileIsSubmittedInBatchesWithTheFlagsAsDefaults(t *testing.T) {
 	s := serve(t, "")
 	text := "\ufeff" + `{"tenant": "own", "payload": {"Log":"b"}}` + "\r\n\r\n" + strings.Repeat("{}\r\n", task.MaxBatch)
