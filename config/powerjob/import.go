@@ -156,7 +156,7 @@ func (e *entry) noteDropped() {
 	switch kind := from.ExecuteType; {
 	case kind == "", kind.is("STANDALONE", 1):
 	case kind.is("BROADCAST", 2):
-		e.warn("it ran on every worker (BROADCAST); here it runs once")
+		e.warn("it ran on every worker (BROADCAST); here it runs once, or on every replica with broadcast: true")
 	default:
 		e.warn("it was split into subtasks (MAP or MAP_REDUCE); a Go handler does that with run.Spawn")
 	}

@@ -72,6 +72,12 @@ func job(fields map[string]string) []byte {
 	return data
 }
 
+func TestBroadcastNoteNamesItsCounterpart(t *testing.T) {
+	if text, _ := convert(t, job(map[string]string{"executeType": "BROADCAST"})); !bytes.Contains(text, []byte("broadcast: true")) {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
 func TestSamplesLoadAndMatchTheirReviewedOutput(t *testing.T) {
 	for _, name := range []string{"all", "one"} {
 		text, warnings := convert(t, sample(t, name+".json"))
