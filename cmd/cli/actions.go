@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/cmd/cli/internal/screen"
 	"github.com/weir/weir/dispatcher/client"
 	"github.com/weir/weir/dispatcher/task"
+	"github.com/weir/weir/jobs/deliver"
 )
 
 // actionWords has what each action is called in help and in answers.
@@ -123,10 +125,8 @@ func (a *app) actOnMatches(ctx context.Context, c *client.Client, bulk task.Bulk
 	trial := bulk
 	trial.DryRun = true
 	preview, err := c.Apply(ctx, trial)
-	if err == nil && preview.Matched == 0 {
-		if page, _ := c.List(ctx, task.Query{Filter: bulk.Filter, Limit: 1}); len(page.Tasks) > 0 { // only a hint depends on it
-			a.warn("the tasks that match %s", unsuited[bulk.Action])
-		}
+	if err == nil {
+		a.warnOfMatches(ctx, c, bulk, preview.Matched)
 	}
 	switch {
 	case err != nil:
@@ -158,6 +158,23 @@ func (a *app) actOnMatches(ctx context.Context, c *client.Client, bulk task.Bulk
 		return fmt.Errorf("%d of the %d that matched could not be changed", left, result.Matched)
 	}
 	return err
+}
+
+// warnOfMatches speaks up where a filter reaches less, or more, than it seems to.
+func (a *app) warnOfMatches(ctx context.Context, c *client.Client, bulk task.Bulk, matched int) {
+	finds := func(f task.Filter) bool {
+		page, _ := c.List(ctx, task.Query{Filter: f, Limit: 1}) // only a warning depends on it
+		return len(page.Tasks) > 0
+	}
+	switch f := bulk.Filter; {
+	case matched == 0 && finds(f):
+		a.warn("the tasks that match %s", unsuited[bulk.Action])
+	case bulk.Force && f.Job == "" && f.Lane == "" && f.Parent.IsZero() && len(f.IDs) == 0 &&
+		(len(f.States) == 0 || slices.Contains(f.States, task.Succeeded)):
+		if f.Lane, f.States = deliver.Lane, []task.State{task.Succeeded}; finds(f) {
+			a.warn("the filter also matches messages that were sent, so their recipients would hear twice; add --job to run only that job again")
+		}
+	}
 }
 
 func printSample(to *screen.Screen, sample []task.Task, total int) {

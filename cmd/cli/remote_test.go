@@ -2,6 +2,8 @@ package cli_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,6 +43,19 @@ func TestAChangeThatSuitsNoMatchSaysWhy(t *testing.T) {
 	s.weir("tasks", "retry", "--job", "echo", "--yes").want(0, "Retried 0 tasks", "warning: .*--force")
 	s.weir("tasks", "cancel", "--job", "echo", "--dry-run").want(0, "warning: .*have ended")
 	equal(t, "", s.weir("tasks", "retry", "--state", "failed", "--yes").want(0).err)
+}
+
+func TestAForcedRetryWarnsOfMessagesThatItWouldRepeat(t *testing.T) {
+	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer hook.Close()
+	s := serve(t, "channels: {hook: {type: webhook, url: '"+hook.URL+"'}}\njobs: {echo: {notify: [{channel: hook}]}}")
+	s.weir("submit", "echo", "--tenant", "acme").want(0)
+	eventually(t, "the notice", func() bool {
+		return len(decode[[]task.Task](s.weir("tasks", "list", "--state", "succeeded", "-o", "json"))) == 3
+	})
+	retry := []string{"tasks", "retry", "--force", "--tenant", "acme", "--dry-run"}
+	s.weir(retry...).want(0, "warning: .*twice.*--job")
+	equal(t, "", s.weir(append(retry, "--job", "echo")...).want(0).err)
 }
 
 func TestAFileIsSubmittedInBatchesWithTheFlagsAsDefaults(t *testing.T) {
