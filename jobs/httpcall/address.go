@@ -96,11 +96,18 @@ func (a address) expand(vars template.Vars) (*url.URL, error) {
 		origin = strings.TrimSuffix(origin, "/")
 	}
 	u, err := parseURL(origin + rest)
-	if err == nil && ownQuery != "" {
+	if err != nil {
+		return nil, err
+	}
+	if ownQuery != "" {
 		u.RawQuery = strings.TrimSuffix(ownQuery+"&"+u.RawQuery, "&")
 	}
-	return u, err
+	u.RawQuery = unsendable.ReplaceAllStringFunc(u.RawQuery, url.PathEscape)
+	return u, nil
 }
+
+// unsendable is what a person may type in a query, and a request line cannot hold. net/url sends it as it is.
+var unsendable = regexp.MustCompile(`[^!-~]+`)
 
 // expandRest fills in the path and the query. No value may lead to another path: with an
 // empty id, /orders/{payload.id} would name all the orders.

@@ -119,6 +119,14 @@ func TestValuesStayText(t *testing.T) {
 	}
 }
 
+func TestQueryMayBeTypedWithSpaces(t *testing.T) {
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.RawQuery) })
+	got := call(t, httpcall.Options{URL: server + "/?q=a b&city=Köln%21"}, "{}", nil)
+	if got.Err != nil || !strings.HasSuffix(reply(t, got.Result), "q=a%20b&city=K%C3%B6ln%21") {
+		t.Errorf("got %s, %v", got.Result, got.Err)
+	}
+}
+
 func TestUnsafeValuesFailBeforeAnyRequest(t *testing.T) {
 	url := serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("got a request for %s", r.URL) })
 	host := strings.TrimPrefix(url.Reveal(), "http://")
