@@ -67,6 +67,11 @@ func (v *visit) tasksPage() error {
 }
 
 func (v *visit) findTasks(filter url.Values, data *tasksData) error {
+	for name := range v.r.URL.Query() {
+		if name != "cursor" && !slices.ContainsFunc(wire.FilterParams(), func(p wire.FilterParam) bool { return p.Name == name }) {
+			return task.Errorf(task.ErrInvalid, "there is no filter %.40q", name)
+		}
+	}
 	parsed, err := wire.ParseFilter(filter)
 	if err != nil {
 		return err

@@ -72,6 +72,10 @@ func ParseFilter(values url.Values) (task.Filter, error) {
 			if err := param.set(&f, value); err != nil {
 				return task.Filter{}, task.Errorf(task.ErrInvalid, "%s: %v", param.Name, err)
 			}
+			// A zero id or time would read as no filter, and widen what is cancelled.
+			if param.Name != "no_tenant" && len(param.get(&f)) == 0 {
+				return task.Filter{}, task.Errorf(task.ErrInvalid, "%s: %.40q stands for none; leave it out", param.Name, value)
+			}
 		}
 	}
 	return f, nil
